@@ -1,0 +1,73 @@
+cmake_minimum_required(VERSION 3.26)
+project(tentacl LANGUAGES CXX)
+
+option(TENTACL_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Threads REQUIRED)
+
+include_directories(csrc ${PROJECT_BINARY_DIR}/generated)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TENTACL_WERROR}>:-Werror>)
+
+# cl/*.cl become string constants.
+file(GLOB cl_files CONFIGURE_DEPENDS cl/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${cl_files})
+foreach(path IN LISTS cl_files)
+  cmake_path(GET path STEM name)
+  file(READ ${path} source)
+  string(APPEND cl_constants "inline constexpr char ${name}[] = R\"cl(${source})cl\";\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/cl_sources.h @ONLY
+     CONTENT "#pragma once\nnamespace tentacl::cl_source {\n@cl_constants@}\n")
+
+file(GLOB common_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/ops/*.cpp csrc/cpu/*.cpp
+     csrc/opencl/*.cpp csrc/opencl/kernels/*.cpp csrc/runtime/*.cpp)
+add_library(common OBJECT ${common_sources})
+set(objects $<TARGET_OBJECTS:common>)
+
+# The CPU kernels, once per instruction set. An inline function that several builds emit is taken from
+# the first in link order, so they must be listed from the plainest up, and never link-time optimised.
+file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/cpu/kernels/*.cpp)
+macro(add_instruction_set isa)
+  add_library(${isa} OBJECT ${kernel_sources})
+  target_compile_definitions(${isa} PRIVATE TENTACL_ISA=${isa})
+  target_compile_options(${isa} PRIVATE ${ARGN} -fno-lto -fwrapv -fno-strict-aliasing
+                         -fno-math-errno -fno-trapping-math -ffp-contract=fast -Wno-psabi)
+  list(APPEND objects $<TARGET_OBJECTS:${isa}>)
+endmacro()
+set_source_files_properties(csrc/cpu/kernels/casts.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" TENTACL_X86)
+if(TENTACL_X86)
+  set(avx2_flags -mavx2 -mfma -mf16c -mbmi2)
+  add_instruction_set(baseline)
+  add_instruction_set(avx2 ${avx2_flags})
+  add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+else()
+  add_instruction_set(neon)
+endif()
+
+set(bindings ${PROJECT_SOURCE_DIR}/python/tentacl/_core)
+file(GLOB binding_sources CONFIGURE_DEPENDS ${bindings}/*.pyx ${bindings}/*.pxd ${bindings}/*.pxi)
+add_custom_command(
+  OUTPUT native.cpp
+  DEPENDS ${binding_sources}
+  COMMAND Python::Interpreter -m cython --cplus -3 ${bindings}/native.pyx -o native.cpp
+  VERBATIM)
+add_library(bindings OBJECT native.cpp)
+target_link_libraries(bindings PRIVATE Python::Module Python::NumPy)
+target_compile_definitions(bindings PRIVATE NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION
+                           NPY_TARGET_VERSION=NPY_2_0_API_VERSION)
+
+python_add_library(native MODULE WITH_SOABI $<TARGET_OBJECTS:bindings> ${objects})
+target_link_libraries(native PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+install(TARGETS native DESTINATION tentacl/_core)

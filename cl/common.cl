@@ -1,0 +1,77 @@
+// The start of every program. The host defines WIDE_INDEX, HAS_INT64 and HAS_FLOAT64 before it, and
+// the function compute() after it.
+
+#if HAS_FLOAT64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define PASTE_(a, b) a##b
+#define PASTE(a, b) PASTE_(a, b)
+
+#if WIDE_INDEX
+typedef long index_t;
+#else
+typedef int index_t;
+#endif
+
+// A tensor is a buffer and the position of its first element there.
+#if HAS_INT64
+#define TENSOR(type, name) global type *name, long name##_start
+#else
+#define TENSOR(type, name) global type *name, int name##_start
+#endif
+
+// Integer division is slow on GPUs, so the host prepares a multiplication that replaces it.
+typedef struct {
+  index_t value, multiplier, shift;
+} Divisor;
+
+// For n >= 0.
+INLINE index_t quotient(index_t n, Divisor d) {
+#if WIDE_INDEX
+  return n / d.value;
+#else
+  return (mul_hi((uint)n, (uint)d.multiplier) + (uint)n) >> d.shift;
+#endif
+}
+
+// Returns *n % d, and leaves *n / d.
+INLINE index_t peel(index_t* n, Divisor d) {
+  const index_t rest = quotient(*n, d), remainder = *n - rest * d.value;
+  *n = rest;
+  return remainder;
+}
+
+// How a window slides along one axis of an image, whose pixels are `pitch` apart there.
+typedef struct {
+  Divisor output, taps;
+  index_t input, stride, dilation, pad_before, pad_after, pitch;
+} Axis;
+
+INLINE bool is_inside(index_t position, Axis axis) {
+  return position >= 0 && position < axis.input;
+}
+
+// Unlike fmax and fmin, these keep NaN.
+#define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
+#define MINIMUM(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
+
+INLINE float half_to_float(ushort bits) { return vload_half(0, (const half*)&bits); }
+
+INLINE ushort float_to_half(float x) {
+  ushort bits;
+  vstore_half_rte(x, 0, (half*)&bits);
+  return bits;
+}
+
+#if HAS_FLOAT64
+// Rounds toward zero and marks an inexact result in the last bit, so that rounding again gives what
+// one rounding would. Drivers' own conversions often round twice.
+INLINE ushort double_to_half(double x) {
+  const float nearest = (float)x;
+  const uint bits = as_uint(nearest) - (fabs((double)nearest) > fabs(x));
+  return float_to_half(as_float(bits | ((double)nearest != x)));
+}
+#endif

@@ -1,0 +1,23 @@
+// Adds up the partial sums of a product whose depth was split, and finishes it.
+
+typedef struct {
+  Result result;
+  index_t splits, size;
+  Divisor columns, rows;
+} Problem;
+
+kernel void run(TENSOR(const T, partial), BIAS_PARAMETER TENSOR(T, c),
+                Problem p CONSTANT_PARAMETERS) {
+  index_t item = get_global_id(0);
+  if (item >= p.size) return;
+  partial += partial_start + item;
+  T sum = 0;
+#pragma unroll 4
+  for (index_t split = 0; split < p.splits; ++split) sum += partial[split * p.size];
+  const index_t column = peel(&item, p.columns), row = peel(&item, p.rows);
+#if BIASED
+  sum += BIAS_AT(item, row, column);
+#endif
+  c[c_start + batch_offset(p.result, p.result.c, item) + row * p.result.c.row +
+    column_offset(p.result, column)] = compute(0, sum CONSTANTS);
+}

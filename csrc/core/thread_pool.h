@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tentacl {
+
+int thread_count();
+void set_thread_count(int count);
+
+// How many threads a job is worth, given its time on one. Waking another costs a few microseconds.
+int threads_for(double nanoseconds);
+
+using Task = void (*)(const void* context, int64_t index);
+void run_tasks(int64_t count, int threads, Task task, const void* context);
+
+// Calls body(0) ... body(count - 1) on up to `threads` threads, the caller's included. Each thread
+// starts with its own consecutive share, so that it meets the same data in the next call, and then
+// helps the others. While another caller has the pool, everything runs on this thread.
+template <class Body>
+void parallel_for(int64_t count, int threads, const Body& body) {
+  if (threads == 1 || count == 1) {
+    for (int64_t index = 0; index < count; ++index) body(index);
+    return;
+  }
+  run_tasks(
+      count, threads,
+      [](const void* context, int64_t index) { (*static_cast<const Body*>(context))(index); },
+      &body);
+}
+
+// memcpy, on several threads when it is large.
+void parallel_copy(void* destination, const void* source, int64_t bytes);
+
+// Cache-line-aligned memory of the calling thread, valid until its next call.
+std::byte* thread_scratch(int64_t bytes);
+
+}  // namespace tentacl

@@ -1,0 +1,148 @@
+#include "cpu/backend.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "core/buffer_pool.h"
+#include "core/environment.h"
+#include "core/thread_pool.h"
+
+namespace tentacl::cpu {
+
+// Each is kernels/configure.cpp, compiled for that instruction set.
+using Configure = std::unique_ptr<Kernel>(const Primitive&, Operands&);
+namespace baseline {
+Configure configure;
+}
+namespace avx2 {
+Configure configure;
+}
+namespace avx512 {
+Configure configure;
+}
+namespace neon {
+Configure configure;
+}
+
+namespace {
+
+struct Isa {
+  const char* name;
+  Configure* configure;
+  double flops;  // Of one typical core, in float32.
+};
+
+std::vector<Isa> detect_isas() {
+#ifdef __x86_64__
+  std::vector<Isa> isas{{"baseline", baseline::configure, 20e9}};
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return isas;
+  isas.push_back({"avx2", avx2::configure, 70e9});
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    isas.push_back({"avx512", avx512::configure, 120e9});
+  }
+  return isas;
+#else
+  return {{"neon", neon::configure, 25e9}};
+#endif
+}
+
+const std::vector<Isa>& isas() {
+  static const auto& found = *new std::vector<Isa>(detect_isas());
+  return found;
+}
+
+const Isa& find_isa(std::string_view name) {
+  for (const Isa& isa : isas()) {
+    if (isa.name == name) return isa;
+  }
+  fail(ErrorKind::Device, "TENTACL_CPU_ISA is \"", name, "\", but this processor runs only ",
+       join(supported_isas()));
+}
+
+std::atomic<const Isa*> chosen_isa{nullptr};
+
+const Isa& current_isa() {
+  if (!chosen_isa) {
+    const std::string_view name = environment("TENTACL_CPU_ISA");
+    chosen_isa = name.empty() ? &isas().back() : &find_isa(name);
+  }
+  return *chosen_isa;
+}
+
+// Large blocks ask for huge pages, which spare most page faults and TLB misses.
+void* allocate_host(int64_t bytes) {
+  constexpr int64_t kCacheLine = 64, kHugePage = 2 << 20;
+  const bool huge = bytes >= 2 * kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend() : Backend("cpu", "CPU", "cpu", true) {}
+
+  Buffer allocate(int64_t bytes) override { return pool_.allocate(bytes); }
+  MemoryStats memory_stats() override { return pool_.stats(); }
+  void empty_cache() override { pool_.empty(); }
+
+  void upload(Address destination, const void* host, int64_t bytes) override {
+    parallel_copy(destination.host<void*>(), host, bytes);
+  }
+  void download(void* host, Address source, int64_t bytes) override {
+    parallel_copy(host, source.host<void*>(), bytes);
+  }
+
+  std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) override {
+    return current_isa().configure(primitive, operands);
+  }
+  std::vector<std::string_view> variants() const override {
+    return {"elementwise.direct",  "elementwise.tiled", "gemm.packed",
+            "gemm.streamed",       "gemm.dot",          "conv.channels_last",
+            "conv.channels_first", "window.channels",   "window.planes"};
+  }
+  bool can_hold(const TensorInfo&) const override { return true; }
+  Speed speed() const override {
+    constexpr double kBytesPerSecondPerCore = 12e9;
+    return {current_isa().flops * thread_count(), kBytesPerSecondPerCore * thread_count(), 0};
+  }
+
+ private:
+  static constexpr int64_t kPoolBytes = 256 << 20;
+  BufferPool pool_{
+      id, {allocate_host, [](void* memory) { std::free(memory); }, INT64_MAX}, kPoolBytes};
+};
+
+}  // namespace
+
+Backend& backend() {
+  static Backend& instance = *new CpuBackend;
+  return instance;
+}
+
+std::vector<std::string> supported_isas() {
+  std::vector<std::string> names;
+  for (const Isa& isa : isas()) names.push_back(isa.name);
+  return names;
+}
+
+std::string isa() { return current_isa().name; }
+void set_isa(const std::string& name) { chosen_isa = &find_isa(name); }
+
+int64_t l2_bytes() {
+  constexpr int64_t kUsual = 512 << 10;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (reported > 0) return std::clamp<int64_t>(reported, kUsual / 2, kUsual * 4);
+#endif
+  return kUsual;
+}
+
+}  // namespace tentacl::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ops/backend.h"
+
+namespace tentacl::cpu {
+
+Backend& backend();
+
+// The instruction sets that this processor can run, slowest first.
+std::vector<std::string> supported_isas();
+// The one that new plans use: at first TENTACL_CPU_ISA, or else the fastest.
+std::string isa();
+void set_isa(const std::string& name);
+
+// Bytes of L2 cache that one core can count on.
+int64_t l2_bytes();
+
+}  // namespace tentacl::cpu

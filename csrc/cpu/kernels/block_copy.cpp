@@ -1,0 +1,123 @@
+#include "cpu/kernels/block_copy.h"
+
+#include <algorithm>
+
+namespace tentacl::cpu::TENTACL_ISA {
+namespace {
+
+// Narrow elements are shuffled in 16-byte vectors, so that a square fits in the registers.
+template <class T>
+constexpr int kSquare = sizeof(T) < 4 ? 16 / sizeof(T) : kLanes<T>;
+
+// `from` has its rows next to each other, and `to` its columns.
+template <class T>
+void transpose_block(Block<T> to, Block<const T> from, int64_t rows, int64_t columns) {
+  constexpr int N = kSquare<T>;
+  for (int64_t column = 0; column < columns; column += N) {
+    for (int64_t row = 0; row < rows; row += N) {
+      const T* source = from.data + row + column * from.column_stride;
+      T* destination = to.data + row * to.row_stride + column;
+      const int height = std::min<int64_t>(rows - row, N);
+      const int width = std::min<int64_t>(columns - column, N);
+      Vec<T, N> square[N];
+      if (height == N && width == N) {
+        unroll<N>([&](auto i) TENTACL_LAMBDA {
+          square[i] = load<T, N>(source);
+          source += from.column_stride;
+        });
+        transpose(square);
+        unroll<N>([&](auto i) TENTACL_LAMBDA {
+          store(destination, square[i]);
+          destination += to.row_stride;
+        });
+        continue;
+      }
+      for (int i = 0; i < N; ++i) {
+        square[i] = i < width ? load<T, N>(source + i * from.column_stride, height) : Vec<T, N>{};
+      }
+      transpose(square);
+      for (int i = 0; i < height; ++i) store(destination + i * to.row_stride, square[i], width);
+    }
+  }
+}
+
+constexpr int even_lane(int i) { return 2 * i; }
+template <int N>
+constexpr int reversed_lane(int i) {
+  return N - 1 - i;
+}
+
+template <class T>
+TENTACL_INLINE void copy_every_other(T* to, const T* from, int64_t count) {
+  constexpr int N = kSquare<T>;
+  int64_t i = 0;
+  for (; i + N < count; i += N) {
+    store(to + i, shuffle<even_lane>(load<T, N>(from + 2 * i), load<T, N>(from + 2 * i + N)));
+  }
+  const int rest = count - i, reach = 2 * rest - 1;  // The gap after the last element is not ours.
+  const auto low = load<T, N>(from + 2 * i, std::min(reach, N));
+  const auto high = reach > N ? load<T, N>(from + 2 * i + N, reach - N) : Vec<T, N>{};
+  store(to + i, shuffle<even_lane>(low, high), rest);
+}
+
+template <class T>
+TENTACL_INLINE void copy_reversed(T* to, const T* from, int64_t count) {
+  constexpr int N = kSquare<T>;
+  int64_t i = 0;
+  for (; i + N <= count; i += N) {
+    const auto value = load<T, N>(from - i - (N - 1));
+    store(to + i, shuffle<reversed_lane<N>>(value, value));
+  }
+  for (; i < count; ++i) std::memcpy(to + i, from - i, sizeof(T));
+}
+
+template <class T>
+void copy_typed(Block<T> to, Block<const T> from, int64_t rows, int64_t columns) {
+  constexpr int64_t kShort = 4;  // Rows below this length are not worth a vector.
+  if (rows > 1 && (columns == 1 || (to.column_stride != 1 && to.row_stride == 1) ||
+                   (columns < kShort && rows > columns && from.column_stride != 1))) {
+    std::swap(rows, columns);
+    std::swap(to.row_stride, to.column_stride);
+    std::swap(from.row_stride, from.column_stride);
+  }
+  const auto each_row = [&](const auto& copy) TENTACL_LAMBDA {
+    for (int64_t row = 0; row < rows; ++row) {
+      copy(to.data + row * to.row_stride, from.data + row * from.row_stride);
+    }
+  };
+  if (to.column_stride == 1) {
+    switch (from.column_stride) {
+      case 1:
+        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_row(a, b, columns); });
+      case 0:
+        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { fill(a, *b, columns); });
+      case 2:
+        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_every_other(a, b, columns); });
+      case -1:
+        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_reversed(a, b, columns); });
+    }
+    if (from.row_stride == 1 && rows >= kShort) return transpose_block(to, from, rows, columns);
+  }
+  each_row([&](T* a, const T* b) TENTACL_LAMBDA {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns; ++i) a[i * to.column_stride] = b[i * from.column_stride];
+  });
+}
+
+}  // namespace
+
+void copy_block(int element_size, Block<void> to, Block<const void> from, int64_t rows,
+                int64_t columns) {
+  if (rows <= 0 || columns <= 0) return;
+  const auto copy_as = [&]<class T>(T) {
+    copy_typed<T>({static_cast<T*>(to.data), to.row_stride, to.column_stride},
+                  {static_cast<const T*>(from.data), from.row_stride, from.column_stride}, rows,
+                  columns);
+  };
+  if (element_size == 4) return copy_as(uint32_t());
+  if (element_size == 1) return copy_as(uint8_t());
+  if (element_size == 2) return copy_as(uint16_t());
+  copy_as(uint64_t());
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,0 +1,180 @@
+// Elementwise programs over strided operands. The work is cut into two-dimensional tiles; an
+// operand whose tile is not contiguous is first copied into scratch, so that every step is a plain
+// vector loop.
+#include "core/thread_pool.h"
+#include "cpu/kernels/block_copy.h"
+#include "cpu/kernels/interpreter.h"
+#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/odometer.h"
+#include "ops/variants.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+namespace {
+
+constexpr int64_t kTile = Interpreter::kTile;
+constexpr int64_t kTaskElements = 16 * kTile;
+
+double nanoseconds_for(const Program& program, const Operands& operands) {
+  constexpr double kBytesPerNanosecond = 100, kStepsPerNanosecond = kVectorBytes / 4;
+  double per_element = (program.code.size() + 1 - operands.size()) / kStepsPerNanosecond;
+  for (const Operand& operand : operands) {
+    per_element += size_of(operand.dtype()) / kBytesPerNanosecond;
+  }
+  return per_element * operands.back().info.size();
+}
+
+// One step over contiguous operands, straight from memory to memory.
+class Direct final : public Kernel {
+ public:
+  Direct(const Program& program, const Operands& operands)
+      : interpreter_(program),
+        count_(operands.back().info.size()),
+        threads_(threads_for(nanoseconds_for(program, operands))) {
+    for (const Operand& operand : operands) sizes_.push_back(size_of(operand.dtype()));
+  }
+
+  void run(const Address* operands) const override {
+    parallel_for(ceil_div(count_, kTaskElements), threads_, [&](int64_t task) {
+      const int64_t first = task * kTaskElements;
+      void* pointers[4] = {};
+      for (size_t i = 0; i < sizes_.size(); ++i) {
+        pointers[i] = operands[i].host<std::byte>() + first * sizes_[i];
+      }
+      interpreter_.run(nullptr, pointers, pointers[sizes_.size() - 1],
+                       std::min(kTaskElements, count_ - first));
+    });
+  }
+
+ private:
+  Interpreter interpreter_;
+  std::vector<int> sizes_;
+  int64_t count_;
+  int threads_;
+};
+
+class Tiled final : public Kernel {
+ public:
+  Tiled(const Program& program, Operands operands)
+      : interpreter_(program),
+        copies_(program.is_identity()),
+        threads_(threads_for(nanoseconds_for(program, operands))) {
+    const bool transposes = bring_crossing_axis_inward(operands);
+    for (Operand& operand : operands) {
+      if (operand.info.rank() == 1) operand.info = operand.info.with_axis(0);
+    }
+    const Dims& shape = operands.back().shape();
+    const int rank = shape.size();
+    rows_ = shape[rank - 2];
+    columns_ = shape[rank - 1];
+    // A copy has no values to keep in L1. A transposition reads and writes whole cache lines.
+    const int64_t area = copies_ ? kTaskElements / 2 : kTile;
+    const int64_t least_rows = transposes ? std::min<int64_t>(rows_, copies_ ? 64 : 16) : 1;
+    tile_columns_ = std::min(columns_, area / least_rows);
+    tile_rows_ = std::min(rows_, area / tile_columns_);
+    tiles_ = shape;
+    tiles_[rank - 2] = ceil_div(rows_, tile_rows_);
+    tiles_[rank - 1] = ceil_div(columns_, tile_columns_);
+    tile_count_ = tiles_.product();
+    tiles_per_task_ = kTaskElements / (tile_rows_ * tile_columns_);
+    for (const Operand& operand : operands) {
+      const int size = size_of(operand.dtype());
+      Dims strides = operand.strides();
+      layouts_.push_back({size, strides[rank - 2], strides[rank - 1]});
+      strides[rank - 2] *= tile_rows_;
+      strides[rank - 1] *= tile_columns_;
+      for (int64_t& stride : strides) stride *= size;
+      tile_strides_.push_back(strides);
+    }
+  }
+
+  void run(const Address* operands) const override {
+    parallel_for(ceil_div(tile_count_, tiles_per_task_), threads_, [&](int64_t task) {
+      const int64_t first = task * tiles_per_task_;
+      run_tiles(operands, first, std::min(tiles_per_task_, tile_count_ - first));
+    });
+  }
+
+ private:
+  struct Layout {
+    int size;
+    int64_t row_stride, column_stride;
+
+    bool is_contiguous(int64_t rows, int64_t columns) const {
+      return column_stride == 1 && (rows == 1 || row_stride == columns);
+    }
+  };
+
+  // What an operand's scratch holds. A broadcast operand often needs the same tile again.
+  struct Gathered {
+    const void* source;
+    int64_t rows, columns;
+  };
+
+  void run_tiles(const Address* operands, int64_t first, int64_t count) const {
+    const size_t sources = layouts_.size() - 1;
+    const int rank = tiles_.size();
+    std::byte* const scratch =
+        thread_scratch(interpreter_.scratch_bytes() + layouts_.size() * Interpreter::kTileBytes);
+    const auto tile_of = [&](size_t i) {
+      return scratch + interpreter_.scratch_bytes() + i * Interpreter::kTileBytes;
+    };
+    interpreter_.begin(scratch, tile_rows_ * tile_columns_);
+    InlineVector<const void*, 8> inputs;
+    InlineVector<Gathered, 8> gathered;
+    inputs.extend(sources);
+    std::fill_n(gathered.extend(sources), sources, Gathered{});
+
+    const Layout& out = layouts_.back();
+    for (Odometer tile(tiles_, tile_strides_, first); count-- > 0; tile.advance()) {
+      const int64_t rows = std::min(tile_rows_, rows_ - tile.index[rank - 2] * tile_rows_);
+      const int64_t columns =
+          std::min(tile_columns_, columns_ - tile.index[rank - 1] * tile_columns_);
+      const auto at = [&](size_t i) { return operands[i].host<std::byte>() + tile.offsets[i]; };
+      const Block<void> destination{at(sources), out.row_stride, out.column_stride};
+      for (size_t i = 0; i < sources; ++i) {
+        const Layout& in = layouts_[i];
+        const Block<const void> source{at(i), in.row_stride, in.column_stride};
+        Gathered& held = gathered[i];
+        inputs[i] = tile_of(i);
+        if (copies_) {
+          copy_block(in.size, destination, source, rows, columns);
+        } else if (in.is_contiguous(rows, columns)) {
+          inputs[i] = source.data;
+        } else if (held.source != source.data || held.rows < rows || held.columns != columns) {
+          copy_block(in.size, {tile_of(i), columns, 1}, source, rows, columns);
+          held = {source.data, rows, columns};
+        }
+      }
+      if (copies_) continue;
+      const bool direct = out.is_contiguous(rows, columns);
+      interpreter_.run(scratch, inputs.data(), direct ? destination.data : tile_of(sources),
+                       rows * columns);
+      if (!direct) copy_block(out.size, destination, {tile_of(sources), columns, 1}, rows, columns);
+    }
+  }
+
+  Interpreter interpreter_;
+  bool copies_;
+  int threads_;
+  int64_t rows_, columns_, tile_rows_, tile_columns_, tile_count_, tiles_per_task_;
+  Dims tiles_;
+  std::vector<Dims> tile_strides_;
+  std::vector<Layout> layouts_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
+  Operands operands = given;
+  simplify_loops(operands);
+  const bool contiguous = std::all_of(operands.begin(), operands.end(),
+                                      [](const Operand& x) { return x.info.is_contiguous(); });
+  const bool direct =
+      contiguous && operands.size() <= 4 && Interpreter(step.program).is_single_step();
+  const auto variant =
+      choose_variant({{"elementwise.direct", direct, true}, {"elementwise.tiled", true, true}});
+  if (variant == "elementwise.direct") return make_variant<Direct>(variant, step.program, operands);
+  return make_variant<Tiled>(variant, step.program, operands);
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

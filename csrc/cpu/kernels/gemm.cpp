@@ -1,0 +1,185 @@
+#include "cpu/kernels/gemm.h"
+
+#include <cmath>
+
+#include "cpu/kernels/kernels.h"
+#include "ops/variants.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+namespace {
+
+constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1;
+constexpr double kProductsPerNanosecond = kVectorBytes;
+
+bool varies_by_row(const TensorInfo& bias) {
+  if (bias.shape[kColumnAxis] > 1) return bias.strides[kColumnAxis] == 0;
+  return bias.strides[kRowAxis] != 0;
+}
+
+// For a few rows of a against a transposed b, as in a fully connected layer: both lie along the
+// depth, so each result is a dot product, and b is read once with no packing.
+template <class T>
+class DotGemm final : public Kernel {
+ public:
+  DotGemm(const Operands& operands, const Program& activation)
+      : shape_(operands), epilogue_(activation) {
+    constexpr int64_t kTaskProducts = 32 << 10;
+    task_columns_ = round_up(ceil_div(kTaskProducts, shape_.depth), kColumns);
+    column_tasks_ = ceil_div(shape_.columns, task_columns_);
+    threads_ = threads_for(double(operands.back().info.size()) * shape_.depth / kLanes<T>);
+  }
+
+  void run(const Address* operands) const override {
+    parallel_for(shape_.batch.product() * column_tasks_, threads_, [&](int64_t task) {
+      const Odometer item(shape_.batch, shape_.batch_strides, task / column_tasks_);
+      const auto at = [&](size_t n) { return (operands[n] + item.offsets[n]).template host<T>(); };
+      const int64_t first = task % column_tasks_ * task_columns_;
+      const int64_t end = std::min(first + task_columns_, shape_.columns);
+      T* const c = at(shape_.result);
+      for (int64_t column = first; column < end; column += kColumns) {
+        const int count = std::min<int64_t>(kColumns, end - column);
+        for (int64_t row = 0; row < shape_.rows; ++row) {
+          const auto sums =
+              dots(at(0) + row * shape_.a.row, at(1) + column * shape_.b.column, count);
+          for (int i = 0; i < count; ++i) {
+            T value = sums[i];
+            if (shape_.has_bias) value += at(2)[shape_.bias_per_row ? row : column + i];
+            if (epilogue_.clamps) value = clamp(value, epilogue_.low, epilogue_.high);
+            c[row * shape_.c.row + column + i] = value;
+          }
+        }
+      }
+      std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
+      epilogue_.begin(scratch);
+      epilogue_.finish(scratch, c + first, shape_.rows, shape_.c.row, end - first);
+    });
+  }
+
+ private:
+  static constexpr int kColumns = 4;
+
+  // Sums in two levels, which keeps the rounding error of a long product small.
+  std::array<T, kColumns> dots(const T* a, const T* b, int count) const {
+    constexpr int64_t kPiece = 256 * kLanes<T>;
+    const T* columns[kColumns];
+    unroll<kColumns>(
+        [&](auto i) { columns[i] = b + std::min<int>(i, count - 1) * shape_.b.column; });
+    Vec<T> totals[kColumns] = {};
+    for (int64_t k = 0; k < shape_.depth; k += kPiece) {
+      Vec<T> sums[kColumns] = {};
+      for_each_vector<kLanes<T>>(std::min(kPiece, shape_.depth - k),
+                                 [&](int64_t j, auto lanes) TENTACL_LAMBDA {
+                                   const Vec<T> x = load(a + k + j, lanes);
+                                   unroll<kColumns>([&](auto i) TENTACL_LAMBDA {
+                                     sums[i] = fma(x, load(columns[i] + k + j, lanes), sums[i]);
+                                   });
+                                 });
+      unroll<kColumns>([&](auto i) TENTACL_LAMBDA { totals[i] += sums[i]; });
+    }
+    std::array<T, kColumns> result;
+    unroll<kColumns>([&](auto i) TENTACL_LAMBDA { result[i] = sum_of_lanes(totals[i]); });
+    return result;
+  }
+
+  const GemmShape shape_;
+  const Epilogue<T> epilogue_;
+  int64_t task_columns_, column_tasks_;
+  int threads_;
+};
+
+}  // namespace
+
+GemmShape::GemmShape(const Operands& operands) : result(operands.size() - 1) {
+  const auto strides_of = [&](size_t i) {
+    return Strides{operands[i].strides()[kRowAxis], operands[i].strides()[kColumnAxis]};
+  };
+  batch = operands[result].shape().first(Gemm::kBatchRank);
+  rows = operands[result].shape()[kRowAxis];
+  columns = operands[result].shape()[kColumnAxis];
+  depth = operands[0].shape()[kColumnAxis];
+  a = strides_of(0);
+  b = strides_of(1);
+  c = strides_of(result);
+  has_bias = result == 3;
+  bias_per_row = has_bias && varies_by_row(operands[2].info);
+  for (const Operand& operand : operands) {
+    batch_strides.push_back(operand.strides().first(Gemm::kBatchRank));
+    for (int64_t& stride : batch_strides.back()) stride *= size_of(operand.dtype());
+  }
+}
+
+Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth_unit,
+                         bool streamed) {
+  const int64_t width = kTileVectors * kVectorBytes / element_size, items = shape.batch.product();
+  const double products = double(shape.rows) * shape.columns * shape.depth;
+  Blocking best{};
+  // Few rows still cost a pass over b.
+  best.threads = threads_for(items * (products + 8.0 * shape.columns * shape.depth + 2000) /
+                             kProductsPerNanosecond);
+
+  // Streaming reads a few rows of b at a time, each for long enough that prefetchers follow.
+  const int64_t max_depth = streamed && shape.columns > width ? 32 : 2048 / element_size;
+  best.depth = even_piece(shape.depth, max_depth, depth_unit);
+  const int64_t panels = ceil_div(shape.columns, width);
+  const int64_t fitting = l2_bytes() / 2 / (best.depth * width * element_size);
+  const int64_t max_panels = std::clamp<int64_t>(fitting, 1, std::min<int64_t>(panels, 64));
+
+  // Splitting rows repeats the packing of b, and splitting columns repeats the reading of a. These
+  // are their costs, in rows and in columns of the product.
+  constexpr double kPackRows = 12, kFetchColumns = 12;
+  double best_cost = INFINITY;
+  for (int64_t row_tasks = 1; row_tasks <= (best.threads == 1 ? 1 : 8 * best.threads);
+       ++row_tasks) {
+    for (int64_t task_panels = max_panels; task_panels >= 1; --task_panels) {
+      const int64_t rows = round_up(ceil_div(shape.rows, row_tasks), kTileRows);
+      const int64_t columns = std::min(task_panels * width, shape.columns);
+      const int64_t down = ceil_div(shape.rows, rows), across = ceil_div(panels, task_panels);
+      const double total =
+          items * (shape.rows + down * kPackRows) * (shape.columns + across * kFetchColumns);
+      const double largest = (std::min(rows, shape.rows) + kPackRows) * (columns + kFetchColumns);
+      const double rounds = ceil_div(items * down * across, best.threads);
+      // Small tasks also let a thread make up for another that is held up.
+      const double cost =
+          (total / best.threads + rounds * largest) / 2 + (best.threads > 1 ? 0.1 * largest : 0);
+      if (cost >= best_cost) continue;
+      best_cost = cost;
+      best.task_rows = rows;
+      best.task_columns = task_panels * width;
+      best.row_tasks = down;
+      best.column_tasks = across;
+    }
+  }
+  constexpr double kTaskProducts = 64 << 10;
+  best.batch_per_task = std::max(1.0, kTaskProducts / (products + 2000));
+  best.tasks = ceil_div(items, best.batch_per_task) * best.row_tasks * best.column_tasks;
+  return best;
+}
+
+std::unique_ptr<Kernel> make_kernel(const Gemm& gemm, Operands& operands) {
+  Operand& c = operands.back();
+  if (!c.info.is_unit(kColumnAxis)) c.relayout({c.shape(), c.dtype()});
+  if (operands.size() == 4) {
+    Operand& bias = operands[2];
+    const int axis = varies_by_row(bias.info) ? kRowAxis : kColumnAxis;
+    if (!bias.info.is_unit(axis)) {
+      Dims shape = bias.info.unbroadcast().shape;
+      shape[axis] = bias.shape()[axis];
+      bias.relayout(TensorInfo(shape, bias.dtype()).broadcast_to(bias.shape()));
+    }
+  }
+  const GemmShape shape(operands);
+  const int lanes = kVectorBytes / size_of(c.dtype());
+  const auto variant = choose_variant({
+      {"gemm.dot", shape.a.column == 1 && shape.b.row == 1,
+       (shape.rows <= 3 || shape.columns <= 3) && shape.depth >= 2 * lanes},
+      {"gemm.streamed", shape.b.column == 1, shape.rows <= 2 * kTileRows},
+      {"gemm.packed", true, true},
+  });
+  return with_accumulator_type(c.dtype(), [&]<class T>(T) {
+    if (variant == "gemm.dot") return make_variant<DotGemm<T>>(variant, operands, gemm.activation);
+    return make_variant<BlockedGemm<T>>(variant, operands, gemm.activation,
+                                        variant == "gemm.streamed");
+  });
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

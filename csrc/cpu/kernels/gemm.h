@@ -1,0 +1,212 @@
+// The blocked, threaded matrix product. A convolution is the same product with another way of
+// fetching one factor.
+//
+// A task owns a range of rows and a block of columns. For each piece of the depth it packs its
+// block of b into panels that stay in L2, then passes each group of kTileRows rows of a, which
+// stays in L1, over all of them. Tasks share nothing, so there are no barriers.
+#pragma once
+
+#include "core/thread_pool.h"
+#include "cpu/backend.h"
+#include "cpu/kernels/block_copy.h"
+#include "cpu/kernels/gemm_tile.h"
+#include "cpu/kernels/interpreter.h"
+#include "cpu/kernels/odometer.h"
+#include "ops/backend.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+
+// The operands of a Gemm primitive, in the terms that its kernels use. c lies along its rows, and a
+// bias along the one axis that it varies in.
+struct GemmShape {
+  explicit GemmShape(const Operands& operands);
+
+  struct Strides {
+    int64_t row, column;
+  };
+  Dims batch;
+  std::vector<Dims> batch_strides;  // Per operand, in bytes.
+  int64_t rows, columns, depth;
+  Strides a, b, c;
+  bool has_bias, bias_per_row;
+  size_t result;  // The position of c among the operands.
+};
+
+struct Blocking {
+  int64_t depth, task_rows, task_columns;
+  int64_t row_tasks, column_tasks, batch_per_task, tasks;
+  int threads;
+};
+
+// `depth_unit` divides each piece of the depth.
+Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth_unit,
+                         bool streamed);
+
+template <class T>
+class BlockedGemm : public Kernel {
+ public:
+  // A streamed product has so few rows that packing b would not pay, and reads it in place.
+  BlockedGemm(const Operands& operands, const Program& activation, bool streamed = false,
+              int64_t depth_unit = 1)
+      : shape_(operands),
+        blocking_(choose_blocking(shape_, sizeof(T), depth_unit, streamed)),
+        epilogue_(activation),
+        streamed_(streamed) {}
+
+  void prepare(std::span<const Address> constants) override {
+    if (!constants[1].memory || streamed_) return;
+    const int64_t item_size = shape_.depth * round_up(shape_.columns, kLanes<T>);
+    prepared_ = backend().allocate(shape_.batch.product() * item_size * sizeof(T));
+    Odometer item(shape_.batch, shape_.batch_strides, 0);
+    for (int64_t i = 0; i < shape_.batch.product(); ++i, item.advance()) {
+      parallel_for(ceil_div(shape_.columns, kWidth), thread_count(), [&](int64_t panel) {
+        pack_panel((constants[1] + item.offsets[1]).template host<T>(),
+                   {0, shape_.depth, panel * kWidth, panel_columns(panel * kWidth)},
+                   prepared_panel(i, panel * kWidth));
+      });
+    }
+  }
+
+  void run(const Address* operands) const override {
+    parallel_for(blocking_.tasks, blocking_.threads,
+                 [&](int64_t task) { run_task(operands, task); });
+  }
+
+ protected:
+  static constexpr int64_t kWidth = kPanelWidth<T>;
+
+  // Part of a factor: a piece of the depth, for some rows of a or some columns of b.
+  struct Piece {
+    int64_t k, depth, first, count;
+    // Between the rows of a panel.
+    int64_t panel_stride() const { return round_up(count, kLanes<T>); }
+  };
+  struct Rows {
+    const T* data;
+    int64_t stride;
+  };
+
+  bool has_bias() const { return shape_.has_bias; }
+
+  // Finds up to kTileRows rows of a, or gathers them into `buffer`, whose rows have a vector to
+  // spare.
+  virtual Rows fetch_rows(const T* a, Piece piece, Block<T> buffer) const {
+    a += piece.first * shape_.a.row + piece.k * shape_.a.column;
+    if (shape_.a.column == 1) return {a, shape_.a.row};
+    copy_block(buffer, {a, shape_.a.row, shape_.a.column}, piece.count, piece.depth);
+    return {buffer.data, buffer.row_stride};
+  }
+
+  // Copies up to kWidth columns of b into a panel.
+  virtual void fill_panel(const T* b, Piece piece, T* panel) const {
+    b += piece.k * shape_.b.row + piece.first * shape_.b.column;
+    copy_block<T>({panel, piece.panel_stride(), 1}, {b, shape_.b.row, shape_.b.column}, piece.depth,
+                  piece.count);
+  }
+
+ private:
+  int64_t panel_columns(int64_t column) const { return std::min(kWidth, shape_.columns - column); }
+
+  T* prepared_panel(int64_t item, int64_t column) const {
+    return static_cast<T*>(prepared_.get()) +
+           (item * round_up(shape_.columns, kLanes<T>) + column) * shape_.depth;
+  }
+
+  // Spare lanes are zeroed, since stray subnormal numbers there would slow every multiplication.
+  void pack_panel(const T* b, Piece piece, T* panel) const {
+    const int64_t stride = piece.panel_stride();
+    for (int64_t k = 1; stride != piece.count && k <= piece.depth; ++k) {
+      store(panel + k * stride - kLanes<T>, Vec<T>{});
+    }
+    fill_panel(b, piece, panel);
+  }
+
+  struct Scratch {
+    T* panels;
+    Block<T> rows;
+    std::byte* epilogue;
+  };
+
+  void run_task(const Address* operands, int64_t task) const {
+    const int64_t panel_size = blocking_.depth * (streamed_ ? kWidth : blocking_.task_columns);
+    // An odd number of cache lines keeps the rows in different sets.
+    constexpr int64_t kLine = 64 / sizeof(T);
+    const int64_t row_stride = ((ceil_div(blocking_.depth, kLine) + 1) | 1) * kLine;
+    const int64_t own_bytes = (panel_size + kTileRows * row_stride) * sizeof(T);
+    std::byte* memory = thread_scratch(own_bytes + epilogue_.scratch_bytes());
+    T* panels = reinterpret_cast<T*>(memory);
+    const Scratch scratch{panels, {panels + panel_size, row_stride, 1}, memory + own_bytes};
+    epilogue_.begin(scratch.epilogue);
+
+    const int64_t column = task % blocking_.column_tasks * blocking_.task_columns;
+    task /= blocking_.column_tasks;
+    const int64_t row = task % blocking_.row_tasks * blocking_.task_rows;
+    const int64_t first = task / blocking_.row_tasks * blocking_.batch_per_task;
+    const int64_t last = std::min(first + blocking_.batch_per_task, shape_.batch.product());
+    Odometer item(shape_.batch, shape_.batch_strides, first);
+    for (int64_t i = first; i < last; ++i, item.advance()) {
+      const auto at = [&](size_t n) { return (operands[n] + item.offsets[n]).template host<T>(); };
+      run_block({at(0), at(1), shape_.has_bias ? at(2) : nullptr, at(shape_.result), i}, row,
+                column, scratch);
+    }
+  }
+
+  struct Item {
+    const T *a, *b, *bias;
+    T* c;
+    int64_t index;
+  };
+
+  void run_block(const Item& item, int64_t first_row, int64_t first_column,
+                 const Scratch& scratch) const {
+    const int64_t end_row = std::min(first_row + blocking_.task_rows, shape_.rows);
+    const int64_t end_column = std::min(first_column + blocking_.task_columns, shape_.columns);
+    Tile<T> tile{};
+    tile.c_stride = shape_.c.row;
+    tile.low = epilogue_.low;
+    tile.high = epilogue_.high;
+    for (int64_t k = 0; k < shape_.depth; k += blocking_.depth) {
+      tile.depth = std::min(blocking_.depth, shape_.depth - k);
+      const bool finishes = k + tile.depth == shape_.depth;
+      tile.accumulates = k > 0;
+      tile.clamps = finishes && epilogue_.clamps;
+      for (int64_t row = first_row; row < end_row; row += kTileRows) {
+        const int rows = std::min<int64_t>(kTileRows, end_row - row);
+        const Rows a = fetch_rows(item.a, {k, tile.depth, row, rows}, scratch.rows);
+        tile.a = a.data;
+        tile.a_stride = a.stride;
+        T* const c = item.c + row * shape_.c.row;
+        for (int64_t column = first_column; column < end_column; column += kWidth) {
+          const Piece piece{k, tile.depth, column, panel_columns(column)};
+          tile.b_stride = piece.panel_stride();
+          if (prepared_) {
+            tile.b = prepared_panel(item.index, column) + k * tile.b_stride;
+          } else if (streamed_ && piece.count == tile.b_stride) {
+            tile.b = item.b + k * shape_.b.row + column;
+            tile.b_stride = shape_.b.row;
+          } else {
+            T* panel = scratch.panels + (streamed_ ? 0 : (column - first_column) * tile.depth);
+            if (row == first_row) pack_panel(item.b, piece, panel);
+            tile.b = panel;
+          }
+          tile.c = c + column;
+          tile.columns = piece.count;
+          if (finishes && item.bias && shape_.bias_per_row) tile.row_bias = item.bias + row;
+          if (finishes && item.bias && !shape_.bias_per_row) tile.column_bias = item.bias + column;
+          multiply_tile(tile, rows);
+        }
+        if (!finishes) continue;
+        epilogue_.finish(scratch.epilogue, c + first_column, rows, shape_.c.row,
+                         end_column - first_column);
+      }
+    }
+  }
+
+  const GemmShape shape_;
+  const Blocking blocking_;
+  const Epilogue<T> epilogue_;
+  const bool streamed_;
+  Buffer prepared_;  // Each panel of b over the whole depth, once prepare() has seen it.
+};
+
+}  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,0 +1,35 @@
+// The register tile at the heart of matrix products and convolutions.
+#pragma once
+
+#include "cpu/simd.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+
+// Six rows by four (or two) vectors fill three quarters of the registers with sums, and need fewer
+// than one load for every two multiply-adds.
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
+template <class T>
+inline constexpr int kPanelWidth = kTileVectors * kLanes<T>;
+
+// c = a @ b. Rows of a are read in place, one element at a time, so they need no packing; b is read
+// in whole vectors. Both lie along their rows, as does c.
+template <class T>
+struct Tile {
+  const T* a;
+  const T* b;
+  T* c;
+  int64_t a_stride, b_stride, c_stride;
+  int64_t depth;
+  int columns;
+  bool accumulates;  // Adds what c holds.
+  // Only with the last piece of the depth:
+  const T *column_bias, *row_bias;
+  bool clamps;
+  T low, high;
+};
+
+template <class T>
+void multiply_tile(const Tile<T>& tile, int rows);
+
+}  // namespace tentacl::cpu::TENTACL_ISA

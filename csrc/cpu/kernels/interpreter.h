@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "cpu/simd.h"
+#include "ops/program.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+
+// One step of a program over contiguous arrays. The result may be one of the arguments.
+using Loop = void (*)(void* result, const void* const* args, int64_t count);
+
+// Runs a program step by step over a tile that is small enough for all its values to stay in L1.
+class Interpreter {
+ public:
+  static constexpr int64_t kTile = 512;
+  static constexpr int64_t kTileBytes = kTile * 8;
+
+  explicit Interpreter(const Program& program);
+
+  // Such a program needs no scratch, and takes any count.
+  bool is_single_step() const { return steps_.size() == 1 && constants_.empty(); }
+  int64_t scratch_bytes() const { return registers_ * kTileBytes; }
+  // Fills `scratch` for runs of up to `count` elements.
+  void begin(std::byte* scratch, int64_t count) const;
+  void run(std::byte* scratch, const void* const* inputs, void* result, int64_t count) const {
+    for (const Step& step : steps_) {
+      const void* args[3];
+      for (int i = 0; i < step.arg_count; ++i) {
+        args[i] = step.args[i] < 0 ? inputs[~step.args[i]] : scratch + step.args[i] * kTileBytes;
+      }
+      step.loop(&step == &steps_.back() ? result : scratch + step.result * kTileBytes, args, count);
+    }
+  }
+
+ private:
+  // A place is a register in the scratch, or ~i for input i.
+  struct Step {
+    Loop loop;
+    int result, arg_count;
+    std::array<int, 3> args;
+  };
+  struct Constant {
+    int place, size;
+    uint64_t bits;
+  };
+
+  std::vector<Step> steps_;
+  std::vector<Constant> constants_;
+  int registers_ = 0;
+};
+
+// The activation at the end of a product: a clamp, for which kernels have registers to spare, or a
+// program that they run over each finished piece while it is in cache.
+template <class T>
+class Epilogue {
+ public:
+  explicit Epilogue(const Program& program) : interpreter_(program) {
+    if (const auto bounds = program.as_clamp()) {
+      clamps = !program.is_identity();
+      if (clamps) low = T((*bounds)[0]), high = T((*bounds)[1]);
+    } else {
+      interprets = true;
+    }
+  }
+
+  bool clamps = false, interprets = false;
+  T low = 0, high = 0;
+
+  int64_t scratch_bytes() const { return interprets ? interpreter_.scratch_bytes() : 0; }
+  void begin(std::byte* scratch) const {
+    if (interprets) interpreter_.begin(scratch, Interpreter::kTile);
+  }
+  void finish(std::byte* scratch, T* data, int64_t count) const {
+    for (int64_t done = 0; interprets && done < count; done += Interpreter::kTile) {
+      const void* input = data + done;
+      interpreter_.run(scratch, &input, data + done, std::min(Interpreter::kTile, count - done));
+    }
+  }
+  void finish(std::byte* scratch, T* data, int64_t rows, int64_t stride, int64_t columns) const {
+    if (stride == columns) return finish(scratch, data, rows * columns);
+    for (int64_t row = 0; interprets && row < rows; ++row) {
+      finish(scratch, data + row * stride, columns);
+    }
+  }
+
+ private:
+  Interpreter interpreter_;
+};
+
+}  // namespace tentacl::cpu::TENTACL_ISA

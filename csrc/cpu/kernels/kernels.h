@@ -1,0 +1,61 @@
+#pragma once
+
+#include "cpu/simd.h"
+#include "ops/backend.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+
+std::unique_ptr<Kernel> make_kernel(const Elementwise&, Operands&);
+std::unique_ptr<Kernel> make_kernel(const Gemm&, Operands&);
+std::unique_ptr<Kernel> make_kernel(const Conv&, Operands&);
+std::unique_ptr<Kernel> make_kernel(const Window&, Operands&);
+
+template <class K, class... Args>
+std::unique_ptr<Kernel> make_variant(std::string_view variant, const Args&... args) {
+  auto kernel = std::make_unique<K>(args...);
+  kernel->variants = {variant};
+  return kernel;
+}
+
+// The bits of a float16.
+enum class Half : uint16_t {};
+// A byte that counts as true unless it is zero.
+enum class Boolean : uint8_t {};
+
+// Calls body(T()) with the C++ type of `dtype`.
+template <class Body>
+auto with_type(DType dtype, const Body& body) {
+  // clang-format off
+  switch (dtype) {
+    case DType::Bool: return body(Boolean());
+    case DType::Int8: return body(int8_t());
+    case DType::UInt8: return body(uint8_t());
+    case DType::Int16: return body(int16_t());
+    case DType::UInt16: return body(uint16_t());
+    case DType::Int32: return body(int32_t());
+    case DType::UInt32: return body(uint32_t());
+    case DType::Int64: return body(int64_t());
+    case DType::UInt64: return body(uint64_t());
+    case DType::Float16: return body(Half());
+    case DType::Float32: return body(float());
+    case DType::Float64: break;
+  }
+  // clang-format on
+  return body(double());
+}
+
+// The same for arithmetic, which takes booleans as bytes and never meets float16.
+template <class Body>
+auto with_number_type(DType dtype, const Body& body) {
+  return with_type(
+      dtype, [&]<class T>(T) { return body(std::conditional_t<std::is_enum_v<T>, uint8_t, T>()); });
+}
+
+// The same for an accumulator_dtype(). Integer products wrap alike with or without a sign.
+template <class Body>
+auto with_accumulator_type(DType dtype, const Body& body) {
+  if (is_float(dtype)) return size_of(dtype) == 4 ? body(float()) : body(double());
+  return size_of(dtype) == 4 ? body(uint32_t()) : body(uint64_t());
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,0 +1,334 @@
+// Depthwise convolution and pooling: each output reduces a window of one channel. The lanes of a
+// vector are channels where those lie together in memory, and otherwise neighbouring pixels.
+#include <limits>
+
+#include "core/thread_pool.h"
+#include "cpu/kernels/block_copy.h"
+#include "cpu/kernels/interpreter.h"
+#include "cpu/kernels/kernels.h"
+#include "ops/variants.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+namespace {
+
+// Windows that are reduced side by side, to hide the latency of each one's chain of operations.
+constexpr int kWindows = 4;
+constexpr int64_t kTaskTaps = 256 << 10;
+constexpr int64_t kMaxBandBytes = 128 << 10;
+
+template <class T, Window::Reduction kReduction>
+class WindowKernel : public Kernel {
+ protected:
+  using V = Vec<T>;
+  using Limits = std::numeric_limits<T>;
+  static constexpr int N = kLanes<T>;
+  static constexpr T kPadding = kReduction != Window::Max ? T()
+                                : Limits::has_infinity    ? -Limits::infinity()
+                                                          : Limits::min();
+
+  WindowKernel(const Window& window, const Operands& operands)
+      : y_(window.y),
+        x_(window.x),
+        shape_(operands.back().shape()),
+        in_(operands[0].strides()),
+        out_(operands.back().strides()),
+        weight_(operands[1].strides()),
+        result_(operands.size() - 1),
+        epilogue_(window.activation),
+        threads_(threads_for(double(shape_.product()) * (y_.kernel * x_.kernel + 4) / (4 * N))) {
+    if (kReduction != Window::Average) return;
+    for (auto [axis, counts] : {std::pair(&y_, &row_counts_), std::pair(&x_, &column_counts_)}) {
+      const int64_t low = window.count_padding ? -axis->pad_before : 0;
+      const int64_t high = axis->input + (window.count_padding ? axis->pad_after : 0);
+      for (int64_t i = 0; i < axis->output; ++i) counts->push_back(axis->taps_within(i, low, high));
+      counts->resize(axis->output + N, 1);  // So that whole vectors can be read.
+    }
+  }
+
+  // tap(w, ky, kx) and weight(ky, kx) give vectors; so does divisor(w), for an average.
+  template <class Tap, class Weight, class Divisor>
+  TENTACL_INLINE void reduce(V (&results)[kWindows], V bias, const Tap& tap, const Weight& weight,
+                             const Divisor& divisor) const {
+    const auto each = [](const auto& body) TENTACL_LAMBDA { unroll<kWindows>(body); };
+    each([&](int w)
+             TENTACL_LAMBDA { results[w] = kReduction == Window::Max ? splat(kPadding) : bias; });
+    const int64_t height = y_.kernel, width = x_.kernel;
+    for (int64_t ky = 0; ky < height; ++ky) {
+      V row_sums[kWindows] = {};  // Two levels keep the error of a large average small.
+      for (int64_t kx = 0; kx < width; ++kx) {
+        each([&](int w) TENTACL_LAMBDA {
+          const V value = tap(w, ky, kx);
+          if constexpr (kReduction == Window::Max) results[w] = maximum(results[w], value);
+          if constexpr (kReduction == Window::Average) row_sums[w] += value;
+          if constexpr (kReduction == Window::Depthwise) {
+            results[w] = fma(value, weight(ky, kx), results[w]);
+          }
+        });
+      }
+      if (kReduction == Window::Average)
+        each([&](int w) TENTACL_LAMBDA { results[w] += row_sums[w]; });
+    }
+    if constexpr (kReduction == Window::Average) {
+      each([&](int w) TENTACL_LAMBDA { results[w] /= divisor(w); });
+    }
+    if (kReduction == Window::Depthwise && epilogue_.clamps) {
+      const V low = splat(epilogue_.low), high = splat(epilogue_.high);
+      each([&](int w) TENTACL_LAMBDA { results[w] = clamp(results[w], low, high); });
+    }
+  }
+
+  const T* weights(const Address* operands) const {
+    return result_ > 1 ? operands[1].host<T>() : nullptr;
+  }
+  const T* biases(const Address* operands) const {
+    return result_ > 2 ? operands[2].host<T>() : nullptr;
+  }
+
+  const WindowAxis y_, x_;
+  const Dims shape_, in_, out_, weight_;
+  const size_t result_;
+  const Epilogue<T> epilogue_;
+  const int threads_;
+  std::vector<T> row_counts_, column_counts_;
+};
+
+// Reads the image in place. A task is some output rows.
+template <class T, Window::Reduction kReduction>
+class Channels final : public WindowKernel<T, kReduction> {
+  using Base = WindowKernel<T, kReduction>;
+  using Base::epilogue_, Base::in_, Base::N, Base::out_, Base::shape_, Base::x_, Base::y_;
+  using typename Base::V;
+
+ public:
+  Channels(const Window& window, const Operands& operands) : Base(window, operands) {}
+
+  void run(const Address* operands) const override {
+    const int64_t rows = shape_[0] * shape_[1];
+    const double row_taps = double(shape_[2]) * shape_[3] * y_.kernel * x_.kernel;
+    const int64_t task_rows = std::max(1.0, kTaskTaps / row_taps);
+    parallel_for(ceil_div(rows, task_rows), this->threads_, [&](int64_t task) {
+      std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
+      epilogue_.begin(scratch);
+      for (int64_t row = task * task_rows; row < std::min(rows, (task + 1) * task_rows); ++row) {
+        const int64_t image = row / shape_[1], oy = row % shape_[1];
+        T* to = operands[this->result_].template host<T>() + image * out_[0] + oy * out_[1];
+        for (int64_t ox = 0; ox < shape_[2]; ox += kWindows) {
+          run_pixels(operands, operands[0].host<T>() + image * in_[0], to, oy, ox);
+        }
+        epilogue_.finish(scratch, to, shape_[2], out_[2], shape_[3]);
+      }
+    });
+  }
+
+ private:
+  void run_pixels(const Address* operands, const T* image, T* row, int64_t oy,
+                  int64_t first) const {
+    const T *weights = this->weights(operands), *biases = this->biases(operands);
+    const int64_t top = y_.start(oy), down = y_.dilation * in_[1], across = x_.dilation * in_[2];
+    const int64_t weight_down = this->weight_[1], weight_across = this->weight_[2];
+    // At the end of a row, the last pixel stands in for the missing ones.
+    int64_t ox[kWindows], left[kWindows];
+    const T* corner[kWindows];
+    unroll<kWindows>([&](int w) TENTACL_LAMBDA {
+      ox[w] = std::min(first + w, shape_[2] - 1);
+      left[w] = x_.start(ox[w]);
+      corner[w] = image + top * in_[1] + left[w] * in_[2];
+    });
+    const auto sweep = [&](const auto& inside) TENTACL_LAMBDA {
+      for_each_vector<N>(shape_[3], [&](int64_t c, auto lanes) TENTACL_LAMBDA {
+        V results[kWindows];
+        this->reduce(
+            results, biases ? load(biases + c, lanes) : V{},
+            [&](int w, int64_t ky, int64_t kx) TENTACL_LAMBDA {
+              if (!inside(w, ky, kx)) return splat(Base::kPadding);
+              return load(corner[w] + (ky * down + kx * across + c), lanes);
+            },
+            [&](int64_t ky, int64_t kx) TENTACL_LAMBDA {
+              return load(weights + ky * weight_down + kx * weight_across + c, lanes);
+            },
+            [&](int w) TENTACL_LAMBDA {
+              return splat(T(this->row_counts_[oy] * this->column_counts_[ox[w]]));
+            });
+        unroll<kWindows>(
+            [&](int w) TENTACL_LAMBDA { store(row + ox[w] * out_[2] + c, results[w], lanes); });
+      });
+    };
+    if (top >= 0 && top + y_.span() <= y_.input && left[0] >= 0 &&
+        left[kWindows - 1] + x_.span() <= x_.input) {
+      return sweep([](int, int64_t, int64_t) { return true; });
+    }
+    sweep([&](int w, int64_t ky, int64_t kx) TENTACL_LAMBDA {
+      return uint64_t(top + ky * y_.dilation) < uint64_t(y_.input) &&
+             uint64_t(left[w] + kx * x_.dilation) < uint64_t(x_.input);
+    });
+  }
+};
+
+// The rows of one plane that some output rows need, copied with their padding. Columns are dealt
+// into one phase per step of the stride, so that each tap of neighbouring outputs is one vector.
+struct Band {
+  Band(const WindowAxis& y, const WindowAxis& x, int lanes, int element_size)
+      : phase_width(round_up(x.output, lanes) + (x.span() - 1) / x.stride),
+        phases(std::min(x.stride, x.span())),
+        pitch(phases * phase_width) {
+    const int64_t fitting = kMaxBandBytes / element_size / pitch;
+    fits = fitting >= y.span();
+    output_rows = fits ? even_piece(y.output, (fitting - y.span()) / y.stride + 1) : 1;
+  }
+
+  int64_t phase_width, phases, pitch, output_rows;
+  bool fits;
+};
+
+// A task is one band of some planes.
+template <class T, Window::Reduction kReduction>
+class Planes final : public WindowKernel<T, kReduction> {
+  using Base = WindowKernel<T, kReduction>;
+  using Base::epilogue_, Base::in_, Base::N, Base::out_, Base::shape_, Base::x_, Base::y_;
+  using typename Base::V;
+
+ public:
+  Planes(const Window& window, const Operands& operands)
+      : Base(window, operands), band_(y_, x_, N, sizeof(T)) {
+    for (int64_t kx = 0; kx < x_.kernel; ++kx) {
+      const int64_t x = kx * x_.dilation;
+      tap_offsets_.push_back(x % x_.stride * band_.phase_width + x / x_.stride);
+    }
+    for (int64_t phase = 0; phase < band_.phases; ++phase) {
+      const auto columns_before = [&](int64_t edge) {
+        const int64_t distance = std::max<int64_t>(edge + x_.pad_before - phase, 0);
+        return std::min(ceil_div(distance, x_.stride), band_.phase_width);
+      };
+      phase_columns_.push_back({columns_before(0), columns_before(x_.input)});
+    }
+  }
+
+  void run(const Address* operands) const override {
+    const int64_t planes = shape_[0] * shape_[3], bands = ceil_div(y_.output, band_.output_rows);
+    const double band_taps = double(band_.output_rows) * band_.phase_width * y_.kernel * x_.kernel;
+    const int64_t task_planes = std::max(1.0, kTaskTaps / band_taps);
+    parallel_for(ceil_div(planes, task_planes) * bands, this->threads_, [&](int64_t task) {
+      const int64_t oy = task % bands * band_.output_rows, first = task / bands * task_planes;
+      const int64_t rows = std::min(band_.output_rows, y_.output - oy);
+      const int64_t height = (rows - 1) * y_.stride + y_.span();
+      std::byte* scratch = thread_scratch(epilogue_.scratch_bytes() + kMaxBandBytes);
+      T* band = reinterpret_cast<T*>(scratch + epilogue_.scratch_bytes());
+      epilogue_.begin(scratch);
+      fill(band, Base::kPadding, height * band_.pitch);  // Every plane overwrites the same part.
+      for (int64_t plane = first; plane < std::min(planes, first + task_planes); ++plane) {
+        const int64_t image = plane / shape_[3], c = plane % shape_[3];
+        gather(band, operands[0].host<T>() + image * in_[0] + c * in_[3], y_.start(oy), height);
+        T* to = operands[this->result_].template host<T>() + image * out_[0] + c * out_[3];
+        run_band(operands, band, to + oy * out_[1], c, oy, rows);
+        epilogue_.finish(scratch, to + oy * out_[1], rows, out_[1], x_.output);
+      }
+    });
+  }
+
+ private:
+  void gather(T* band, const T* plane, int64_t top, int64_t height) const {
+    const int64_t first = std::max<int64_t>(top, 0), end = std::min(top + height, y_.input);
+    for (int64_t phase = 0; phase < band_.phases; ++phase) {
+      const auto [low, high] = phase_columns_[phase];
+      const T* from = plane + first * in_[1] + (x_.start(low) + phase) * in_[2];
+      T* to = band + (first - top) * band_.pitch + phase * band_.phase_width + low;
+      copy_block<T>({to, band_.pitch, 1}, {from, in_[1], x_.stride * in_[2]}, end - first,
+                    high - low);
+    }
+  }
+
+  // The windows side by side are the same columns of consecutive rows.
+  void run_band(const Address* operands, const T* band, T* to, int64_t channel, int64_t oy,
+                int64_t rows) const {
+    const T *weights = this->weights(operands), *biases = this->biases(operands);
+    if (weights) weights += channel * this->weight_[0];
+    const int64_t weight_down = this->weight_[1], weight_across = this->weight_[2];
+    const int64_t down = y_.dilation * band_.pitch;
+    const int64_t* offsets = tap_offsets_.data();
+    const V bias = splat(biases ? biases[channel] : T());
+    for (int64_t first = 0; first < rows; first += kWindows) {
+      int64_t row[kWindows];
+      const T* corner[kWindows];
+      unroll<kWindows>([&](int w) TENTACL_LAMBDA {
+        row[w] = std::min(first + w, rows - 1);
+        corner[w] = band + row[w] * y_.stride * band_.pitch;
+      });
+      for_each_vector<N>(x_.output, [&](int64_t ox, auto lanes) TENTACL_LAMBDA {
+        V results[kWindows];
+        this->reduce(
+            results, bias,
+            [&](int w, int64_t ky, int64_t kx)
+                TENTACL_LAMBDA { return load(corner[w] + (ky * down + offsets[kx] + ox)); },
+            [&](int64_t ky, int64_t kx)
+                TENTACL_LAMBDA { return splat(weights[ky * weight_down + kx * weight_across]); },
+            [&](int w) TENTACL_LAMBDA {
+              return this->row_counts_[oy + row[w]] * load(&this->column_counts_[ox]);
+            });
+        unroll<kWindows>(
+            [&](int w) TENTACL_LAMBDA { store(to + row[w] * out_[1] + ox, results[w], lanes); });
+      });
+    }
+  }
+
+  const Band band_;
+  std::vector<int64_t> tap_offsets_;
+  std::vector<std::pair<int64_t, int64_t>> phase_columns_;  // Those inside the image.
+};
+
+// Compares the vector operations of each variant, with those of the transpositions that it needs.
+bool planes_are_faster(const Window& window, const Operands& operands, int lanes) {
+  const TensorInfo &in = operands[0].info, &out = operands.back().info;
+  const double taps = double(window.y.kernel) * window.x.kernel + 3;
+  const auto copy_cost = [&](const TensorInfo& image, int axis) {
+    return image.is_unit(axis) ? 0 : image.size() * (image.shape[3] < lanes ? 1.0 : 8.0 / lanes);
+  };
+  const auto vectors = [&](int axis) {
+    return double(out.size() / out.shape[axis]) * ceil_div(out.shape[axis], lanes);
+  };
+  const double gather_cost =
+      in.size() * (in.is_unit(2) && window.x.stride <= 2 ? 3.0 / lanes : 1.5);
+  return vectors(2) * taps + gather_cost + copy_cost(out, 2) <
+         vectors(3) * taps + copy_cost(in, 3) + copy_cost(out, 3);
+}
+
+template <class T, Window::Reduction kReduction>
+std::unique_ptr<Kernel> make(std::string_view variant, const Window& window,
+                             const Operands& operands) {
+  if (variant == "window.planes")
+    return make_variant<Planes<T, kReduction>>(variant, window, operands);
+  return make_variant<Channels<T, kReduction>>(variant, window, operands);
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Window& window, Operands& operands) {
+  const DType dtype = operands[0].dtype();
+  const int lanes = kVectorBytes / size_of(dtype);
+  const auto variant = choose_variant({
+      {"window.planes", Band(window.y, window.x, lanes, size_of(dtype)).fits,
+       planes_are_faster(window, operands, lanes)},
+      {"window.channels", true, true},
+  });
+  const auto make_innermost = [](Operand& operand, const Dims& order) {
+    if (!operand.info.is_unit(order.back())) operand.relayout(operand.info.packed(order));
+  };
+  if (operands.size() == 4) make_innermost(operands[2], {0});
+  if (variant == "window.planes") {
+    make_innermost(operands.back(), {0, 3, 1, 2});
+  } else {
+    make_innermost(operands[0], {0, 1, 2, 3});
+    make_innermost(operands.back(), {0, 1, 2, 3});
+    if (operands.size() > 2) make_innermost(operands[1], {3, 1, 2, 0});
+  }
+  return with_number_type(dtype, [&]<class T>(T) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (window.reduction == Window::Depthwise)
+        return make<T, Window::Depthwise>(variant, window, operands);
+      if (window.reduction == Window::Average)
+        return make<T, Window::Average>(variant, window, operands);
+    }
+    return make<T, Window::Max>(variant, window, operands);
+  });
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,0 +1,242 @@
+// Vectors for kernels that are written once and compiled once per instruction set. TENTACL_ISA
+// names the namespace of each build.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define TENTACL_INLINE [[gnu::always_inline]] inline
+#define TENTACL_LAMBDA __attribute__((always_inline))
+
+namespace tentacl::cpu::TENTACL_ISA {
+
+#if defined(__AVX512F__)
+inline constexpr int kVectorBytes = 64, kRegisters = 32;
+#elif defined(__AVX2__)
+inline constexpr int kVectorBytes = 32, kRegisters = 16;
+#elif defined(__aarch64__)
+inline constexpr int kVectorBytes = 16, kRegisters = 32;
+#else
+inline constexpr int kVectorBytes = 16, kRegisters = 16;
+#endif
+
+template <class T>
+inline constexpr int kLanes = kVectorBytes / sizeof(T);
+
+template <class T, int N>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(N * sizeof(T))));
+  typedef T unaligned __attribute__((vector_size(N * sizeof(T)), aligned(1), may_alias));
+};
+template <class T, int N = kLanes<T>>
+using Vec = typename VectorOf<T, N>::type;
+
+template <class V>
+using Element = std::remove_cvref_t<decltype(std::declval<V>()[0])>;
+template <class V>
+inline constexpr int kLanesOf = sizeof(V) / sizeof(Element<V>);
+
+// The same bits as another type.
+template <class To, class From>
+TENTACL_INLINE To bits_as(From value) {
+  return __builtin_bit_cast(To, value);
+}
+
+// Calls body(i) for i = 0 ... N - 1, each a compile-time constant, so that arrays of vectors
+// indexed by it stay in registers.
+template <int N, class Body>
+TENTACL_INLINE void unroll(const Body& body) {
+  [&]<int... I>(std::integer_sequence<int, I...>) TENTACL_LAMBDA {
+    (body(std::integral_constant<int, I>()), ...);
+  }(std::make_integer_sequence<int, N>());
+}
+
+// Lane i of the result is lane Pick(i) of a and b side by side.
+template <auto Pick, class V>
+TENTACL_INLINE V shuffle(V a, V b) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) TENTACL_LAMBDA {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, Pick(I)...);
+#else
+    return __builtin_shuffle(a, b, decltype(a < b){Pick(I)...});
+#endif
+  }(std::make_integer_sequence<int, kLanesOf<V>>());
+}
+
+template <class T, int N = kLanes<T>>
+TENTACL_INLINE Vec<T, N> splat(T value) {
+  return value - Vec<T, N>{};  // Unlike adding zero, this keeps -0.0, and so costs nothing.
+}
+
+template <class T, int N = kLanes<T>>
+TENTACL_INLINE Vec<T, N> load(const T* source) {
+  return *reinterpret_cast<const typename VectorOf<T, N>::unaligned*>(source);
+}
+
+template <class T, class V>
+TENTACL_INLINE void store(T* destination, V value) {
+  *reinterpret_cast<typename VectorOf<T, kLanesOf<V>>::unaligned*>(destination) = value;
+}
+
+#if defined(__AVX512F__)
+TENTACL_INLINE uint64_t first_bits(int count) { return _bzhi_u64(~uint64_t(0), count); }
+#elif defined(__AVX2__)
+TENTACL_INLINE __m256i first_words(int count) {
+  return __m256i(Vec<int32_t>{0, 1, 2, 3, 4, 5, 6, 7} < count);
+}
+#endif
+
+// The first `count` lanes, from 0 to all, and zero in the rest. No other memory is touched.
+template <class T, int N = kLanes<T>>
+TENTACL_INLINE Vec<T, N> load(const T* source, int count) {
+  using V = Vec<T, N>;
+#if defined(__AVX512F__)
+  const uint64_t mask = first_bits(count * sizeof(T));
+  if constexpr (sizeof(V) == 64) return V(_mm512_maskz_loadu_epi8(mask, source));
+  if constexpr (sizeof(V) == 32) return V(_mm256_maskz_loadu_epi8(mask, source));
+  if constexpr (sizeof(V) == 16) return V(_mm_maskz_loadu_epi8(mask, source));
+#elif defined(__AVX2__)
+  if constexpr (sizeof(V) == 32 && sizeof(T) >= 4) {
+    const __m256i mask = first_words(count * (sizeof(T) / 4));
+    return V(_mm256_maskload_epi32(reinterpret_cast<const int*>(source), mask));
+  }
+#endif
+  if (count == N) return load<T, N>(source);
+  V value{};
+  if constexpr (N <= 4) {
+    unroll<N - 1>([&](auto i) TENTACL_LAMBDA { value[int(i)] = i < count ? source[i] : T(); });
+  } else {
+    std::memcpy(&value, source, count * sizeof(T));
+  }
+  return value;
+}
+
+template <class T, class V>
+TENTACL_INLINE void store(T* destination, V value, int count) {
+#if defined(__AVX512F__)
+  const uint64_t mask = first_bits(count * sizeof(T));
+  if constexpr (sizeof(V) == 64) return _mm512_mask_storeu_epi8(destination, mask, __m512i(value));
+  if constexpr (sizeof(V) == 32) return _mm256_mask_storeu_epi8(destination, mask, __m256i(value));
+  if constexpr (sizeof(V) == 16) return _mm_mask_storeu_epi8(destination, mask, __m128i(value));
+#endif
+  // AVX2 has masked stores too, but AMD's processors run them slowly.
+  if (count == kLanesOf<V>) return store(destination, value);
+  T lanes[kLanesOf<V>];
+  store(lanes, value);
+  int done = 0;
+  unroll<5>([&](auto step) TENTACL_LAMBDA {
+    constexpr int piece = kLanesOf<V> >> (step + 1);
+    if (count & piece) std::memcpy(destination + done, lanes + done, piece * sizeof(T));
+    done += count & piece;
+  });
+}
+
+// Calls body(index, lanes) for each vector of `count` elements. In the loop, `lanes` is a constant
+// that turns the partial loads and stores above into whole ones.
+struct AllLanes {};
+template <class T, int N = kLanes<T>>
+TENTACL_INLINE Vec<T, N> load(const T* source, AllLanes) {
+  return load<T, N>(source);
+}
+template <class T, class V>
+TENTACL_INLINE void store(T* destination, V value, AllLanes) {
+  store(destination, value);
+}
+template <int N, class Body>
+TENTACL_INLINE void for_each_vector(int64_t count, const Body& body) {
+  int64_t index = 0;
+  for (; index + N <= count; index += N) body(index, AllLanes());
+  if (index < count) body(index, int(count - index));
+}
+
+// a * b + c. Spelled out because compilers choose not to fuse some accumulations.
+template <class V>
+TENTACL_INLINE V fma(V a, V b, V c) {
+  [[maybe_unused]] constexpr bool kFloat = std::is_same_v<V, Vec<float>>;
+  [[maybe_unused]] constexpr bool kDouble = std::is_same_v<V, Vec<double>>;
+#if defined(__AVX512F__)
+  if constexpr (kFloat) return _mm512_fmadd_ps(a, b, c);
+  if constexpr (kDouble) return _mm512_fmadd_pd(a, b, c);
+#elif defined(__AVX2__)
+  if constexpr (kFloat) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (kDouble) return _mm256_fmadd_pd(a, b, c);
+#endif
+  return a * b + c;
+}
+
+// Both keep NaN, from either side.
+template <class V>
+TENTACL_INLINE V maximum(V a, V b) {
+  return a != a ? a : a > b ? a : b;
+}
+template <class V>
+TENTACL_INLINE V minimum(V a, V b) {
+  return a != a ? a : a < b ? a : b;
+}
+
+// Keeps NaN in x; the bounds are never NaN.
+template <class V>
+TENTACL_INLINE V clamp(V x, V low, V high) {
+  x = low > x ? low : x;
+  return high < x ? high : x;
+}
+
+// Patterns for shuffle().
+template <int kDistance>
+constexpr int partner(int i) {
+  return i ^ kDistance;
+}
+template <int N, int kBlock, int kFirst>
+constexpr int interleaved(int i) {
+  return i / kBlock * kBlock + kFirst + i % kBlock / 2 + i % 2 * N;
+}
+template <int N, int kDistance, int kFirst>
+constexpr int exchanged(int i) {
+  return kFirst + (i & kDistance ? N + i - kDistance : i);
+}
+
+template <class V>
+TENTACL_INLINE Element<V> sum_of_lanes(V value) {
+  unroll<4>([&](auto step) TENTACL_LAMBDA {
+    constexpr int kDistance = kLanesOf<V> >> (step + 1);
+    if constexpr (kDistance > 0) value += shuffle<partner<kDistance>>(value, value);
+  });
+  return value[0];
+}
+
+// Transposes a square of vectors: first inside each 16-byte block, where shuffles are cheapest, by
+// interleaving; then by exchanging whole blocks.
+template <class V, int N>
+TENTACL_INLINE void transpose(V (&rows)[N]) {
+  constexpr int kBlock = 16 / sizeof(Element<V>), kHalf = kBlock / 2;
+  unroll<__builtin_ctz(kBlock)>([&](auto) TENTACL_LAMBDA {
+    V mixed[N];
+    unroll<N / 2>([&](auto pair) TENTACL_LAMBDA {
+      constexpr int kFirst = pair / kHalf * kBlock + pair % kHalf;
+      mixed[2 * pair] = shuffle<interleaved<N, kBlock, 0>>(rows[kFirst], rows[kFirst + kHalf]);
+      mixed[2 * pair + 1] =
+          shuffle<interleaved<N, kBlock, kHalf>>(rows[kFirst], rows[kFirst + kHalf]);
+    });
+    unroll<N>([&](auto i) TENTACL_LAMBDA { rows[i] = mixed[i]; });
+  });
+  unroll<__builtin_ctz(N / kBlock)>([&](auto step) TENTACL_LAMBDA {
+    constexpr int kDistance = kBlock << step;
+    unroll<N>([&](auto row) TENTACL_LAMBDA {
+      if constexpr (!(row & kDistance)) {
+        const V a = rows[row], b = rows[row + kDistance];
+        rows[row] = shuffle<exchanged<N, kDistance, 0>>(a, b);
+        rows[row + kDistance] = shuffle<exchanged<N, kDistance, kDistance>>(a, b);
+      }
+    });
+  });
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,0 +1,131 @@
+#include "opencl/backend.h"
+
+#include <atomic>
+#include <mutex>
+
+#include "opencl/kernels/kernels.h"
+#include "opencl/transfers.h"
+
+namespace tentacl::opencl {
+namespace {
+
+class OpenclBackend final : public Backend {
+ public:
+  OpenclBackend(int index, DeviceInfo info, DiskCache disk)
+      : Backend(text("opencl:", index), info.name, info.kind, false),
+        info_(std::move(info)),
+        disk_(std::move(disk)) {}
+
+  bool is_running() const { return session_; }
+
+  Buffer allocate(int64_t bytes) override { return session().scheduler.pool().allocate(bytes); }
+  MemoryStats memory_stats() override {
+    return is_running() ? session().scheduler.pool().stats() : MemoryStats();
+  }
+  void empty_cache() override {
+    if (is_running()) session().scheduler.pool().empty();
+  }
+  void upload(Address destination, const void* host, int64_t bytes) override {
+    session().transfers.upload(destination, host, bytes);
+  }
+  void download(void* host, Address source, int64_t bytes) override {
+    session().transfers.download(host, source, bytes);
+  }
+  void flush() override { session().scheduler.flush(); }
+  void sync() override { session().scheduler.sync(); }
+
+  std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) override {
+    return std::visit(
+        [&](const auto& step) { return make_kernel(session().scheduler, step, operands); },
+        primitive);
+  }
+  std::vector<std::string_view> variants() const override {
+    std::vector<std::string_view> names{
+        "elementwise.vector", "elementwise.strided", "elementwise.transposing", "gemm.split",
+        "conv.channels_last", "conv.channels_first", "window.vector",           "window.scalar",
+        "transfer.mapped",    "transfer.staged"};
+    for (const std::string_view tile : gemm_tile_names()) names.push_back(tile);
+    if (info_.has_int64) names.push_back("index.wide");
+    return names;
+  }
+  bool can_hold(const TensorInfo& info) const override {
+    return info_.supports(info.dtype) && info.bytes() <= info_.max_allocation;
+  }
+  Speed speed() const override {
+    // The bytes are those that cross to or from the host, and the latency is that of a round trip.
+    constexpr double kShareOfPeak = 0.4, kBytesPerSecond = 12e9, kLatency = 80e-6;
+    return {info_.flops * kShareOfPeak, kBytesPerSecond, kLatency};
+  }
+
+ private:
+  struct Session {
+    Scheduler scheduler;
+    Transfers transfers{scheduler};
+  };
+
+  Session& session() {
+    api();  // A forked child stops here, before any mutex that its parent may have held.
+    if (!session_) {
+      const std::lock_guard lock(mutex_);
+      if (!session_) session_ = new Session{{id, info_, disk_}};
+    }
+    return *session_;
+  }
+
+  const DeviceInfo info_;
+  const DiskCache disk_;
+  std::mutex mutex_;
+  std::atomic<Session*> session_{nullptr};
+};
+
+struct Registry {
+  std::vector<Backend*> backends;
+  std::string absence;
+};
+std::atomic<const Registry*> registry{nullptr};
+std::mutex start_mutex;
+
+}  // namespace
+
+void start(const std::vector<std::string>& libraries, const std::string& cache_folder) {
+  if (registry) return;
+  api();
+  const std::lock_guard lock(start_mutex);
+  if (registry) return;
+  Registry found{{}, load_api(libraries)};
+  if (found.absence.empty()) {
+    found.absence = "the OpenCL loader lists no usable device; install your GPU's OpenCL driver";
+    for (DeviceInfo& info : find_devices()) {
+      const int index = found.backends.size();
+      found.backends.push_back(new OpenclBackend(index, std::move(info), DiskCache(cache_folder)));
+    }
+  }
+  registry = new Registry(std::move(found));
+}
+
+bool is_started() { return registry; }
+bool is_usable() { return api_is_usable(); }
+
+std::span<Backend* const> backends() {
+  if (!registry) return {};
+  return registry.load()->backends;
+}
+
+std::string absence() { return registry.load()->absence; }
+
+bool is_running(const Backend& backend) {
+  return is_usable() && static_cast<const OpenclBackend&>(backend).is_running();
+}
+
+void shut_down() {
+  for (Backend* backend : backends()) {
+    try {
+      if (is_running(*backend)) backend->sync();
+    } catch (const Error&) {
+      // Nobody is left to read the results.
+    }
+  }
+  close_api();
+}
+
+}  // namespace tentacl::opencl

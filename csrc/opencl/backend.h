@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ops/backend.h"
+
+namespace tentacl::opencl {
+
+// Opens the first of `libraries` that can be, and lists its devices. Later calls do nothing.
+void start(const std::vector<std::string>& libraries, const std::string& cache_folder);
+bool is_started();
+
+// Best first; none before start().
+std::span<Backend* const> backends();
+// Why there are none.
+std::string absence();
+// Whether this process has a context on the device already, so that using it starts nothing.
+bool is_running(const Backend& backend);
+// False in a child that was forked after start().
+bool is_usable();
+
+// Drains the queues, at exit.
+void shut_down();
+
+}  // namespace tentacl::opencl

@@ -1,0 +1,120 @@
+#include "cl_sources.h"
+#include "opencl/kernels/kernel_builder.h"
+#include "opencl/kernels/kernels.h"
+#include "ops/variants.h"
+
+namespace tentacl::opencl {
+namespace {
+
+constexpr int64_t kTile = 32;  // Of the transposing variant.
+
+// How a source is read; see cl/elementwise.cl.
+const char* access_of(const Operand& source, std::string_view variant, int64_t width) {
+  const int last = source.info.rank() - 1;
+  if (source.device->is_host) return "VALUE";
+  if (variant == "elementwise.transposing") {
+    return lies_across(source) && source.strides()[last - 1] == 1 ? "ACROSS" : "GATHER";
+  }
+  if (source.strides()[last] == 0) return "SPLAT";
+  return width > 1 && source.is_aligned_along(last, width) ? "VECTOR" : "GATHER";
+}
+
+KernelBuilder describe(Scheduler& scheduler, const Program& program, const Operands& operands,
+                       std::string_view variant, int64_t width) {
+  const Operand& dst = operands.back();
+  KernelBuilder builder(scheduler, operands, program, dst.info.size());
+  std::string sources;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Operand& operand = operands[i];
+    builder.tensor(i, operand.dtype(), operand.device->is_host);
+    if (&operand == &dst) break;
+    sources += text(" X(", i, ", ", type_name(operand.dtype()), ", ",
+                    access_of(operand, variant, width), ")");
+  }
+  builder.define("EACH_SOURCE(X)", sources);
+  builder.define("SOURCES", operands.size() - 1);
+  builder.define("RESULT", type_name(dst.dtype()));
+  builder.define("RANK", dst.info.rank());
+  builder.define("WIDTH", width);
+  return builder;
+}
+
+void add_layout(KernelBuilder& builder, const Operands& operands, const Dims& shape) {
+  const Dims& full = operands.back().shape();
+  builder.indices({full.product(), full[std::max(full.size() - 2, 0)], full.back()});
+  for (const int64_t size : shape) builder.divisor(size);
+  for (const Operand& operand : operands) builder.indices(operand.strides());
+}
+
+// Null where the device cannot run it.
+std::unique_ptr<Kernel> transposing(Scheduler& scheduler, const Program& program,
+                                    const Operands& operands) {
+  constexpr std::string_view kVariant = "elementwise.transposing";
+  const int64_t group_size =
+      std::min<int64_t>(scheduler.info().max_group_size, 128) / kTile * kTile;
+  int64_t local_bytes = 0;
+  for (const Operand& operand : operands) {
+    if (lies_across(operand)) local_bytes += kTile * (kTile + 1) * size_of(operand.dtype());
+  }
+  if (group_size == 0 || local_bytes > scheduler.info().local_bytes) return nullptr;
+  KernelBuilder builder = describe(scheduler, program, operands, kVariant, 1);
+  builder.define("TILE", kTile);
+  builder.define("GROUP", group_size);
+  Dims tiles = operands.back().shape();
+  for (const int axis : {tiles.size() - 2, tiles.size() - 1})
+    tiles[axis] = ceil_div(tiles[axis], kTile);
+  add_layout(builder, operands, tiles);
+  BoundLaunch launch = builder.build(cl_source::elementwise);
+  if (launch.kernel->max_group_size < group_size) return nullptr;
+  launch.groups = tiles.product();
+  launch.group_size = group_size;
+  auto sequence = builder.sequence({kVariant});
+  sequence->launches = {launch};
+  return sequence;
+}
+
+// The widest vector of at most 16 bytes that the result can be written in; 1 if there is none.
+int64_t vector_width(const Operands& operands) {
+  const Operand& dst = operands.back();
+  int widest = 1;
+  for (const Operand& operand : operands) widest = std::max(widest, size_of(operand.dtype()));
+  for (int64_t width = 16 / widest; width >= 2; width /= 2) {
+    const bool whole = dst.info.rank() == 1 || dst.shape().back() % width == 0;
+    if (whole && dst.is_aligned_along(dst.info.rank() - 1, width)) return width;
+  }
+  return 1;
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Elementwise& step,
+                                    Operands& given) {
+  Operands operands = given;
+  simplify_loops(operands);
+  const int64_t widest = vector_width(operands);
+  Operands crossed = operands;
+  const bool crosses = bring_crossing_axis_inward(crossed);
+  const Dims& shape = crossed.back().shape();
+  auto variant = choose_variant({
+      {"elementwise.transposing", crosses,
+       crosses && scheduler.info().has_fast_local &&
+           std::min(shape.back(), shape[shape.size() - 2]) >= kTile / 2},
+      {"elementwise.vector", widest > 1, true},
+      {"elementwise.strided", true, true},
+  });
+  if (variant == "elementwise.transposing") {
+    if (auto kernel = transposing(scheduler, step.program, crossed)) return kernel;
+    variant = "elementwise.strided";
+  }
+  // Either way each work-item keeps several elements in flight.
+  const int64_t width = variant == "elementwise.vector" ? widest : 1, repeats = width > 1 ? 1 : 4;
+  KernelBuilder builder = describe(scheduler, step.program, operands, variant, width);
+  builder.define("REPEATS", repeats);
+  add_layout(builder, operands, operands.back().shape());
+  auto sequence = builder.sequence({variant});
+  sequence->launches = {builder.build(cl_source::elementwise)};
+  sequence->launches[0].cover(ceil_div(operands.back().info.size(), width * repeats));
+  return sequence;
+}
+
+}  // namespace tentacl::opencl

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <unordered_map>
+
+#include "opencl/device_info.h"
+#include "opencl/disk_cache.h"
+
+namespace tentacl::opencl {
+
+struct CompiledKernel {
+  Owned<_cl_program> program;
+  Owned<_cl_kernel> kernel;
+  int64_t max_group_size;
+};
+
+// Compiles each kernel when it is first asked for, and keeps it in memory and on disk.
+class ProgramCache {
+ public:
+  ProgramCache(const DeviceInfo& info, _cl_context* context, DiskCache disk)
+      : info_(info), context_(context), disk_(std::move(disk)) {}
+
+  // `source` must define a kernel called "run".
+  const CompiledKernel& get(const std::string& source);
+
+ private:
+  CompiledKernel from_binary(const std::string& binary) const;
+  CompiledKernel from_source(const std::string& source) const;
+  CompiledKernel build(Owned<_cl_program> program) const;
+
+  const DeviceInfo& info_;
+  _cl_context* const context_;
+  const DiskCache disk_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, CompiledKernel> kernels_;
+};
+
+}  // namespace tentacl::opencl

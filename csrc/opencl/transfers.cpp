@@ -1,0 +1,108 @@
+#include "opencl/transfers.h"
+
+#include "core/arithmetic.h"
+#include "core/thread_pool.h"
+#include "ops/variants.h"
+
+namespace tentacl::opencl {
+namespace {
+
+_cl_mem* buffer_of(Address address) { return static_cast<_cl_mem*>(address.memory); }
+
+}  // namespace
+
+void Transfers::Stage::wait() {
+  const Owned<_cl_event> event = std::move(pending);
+  _cl_event* const list = event.get();
+  if (event) check(api().WaitForEvents(1, &list), "clWaitForEvents");
+}
+
+bool Transfers::maps() const {
+  const auto variant = choose_variant({{"transfer.mapped", true, scheduler_.info().shares_memory},
+                                       {"transfer.staged", true, true}});
+  record_launch(variant);
+  return variant == "transfer.mapped";
+}
+
+void* Transfers::map(Address address, int64_t bytes, uint64_t flags) {
+  void* mapped = nullptr;
+  scheduler_.enqueue("clEnqueueMapBuffer", [&] {
+    int32_t status;
+    mapped = api().EnqueueMapBuffer(scheduler_.queue(), buffer_of(address), true, flags,
+                                    address.offset, bytes, 0, nullptr, nullptr, &status);
+    return status;
+  });
+  return mapped;
+}
+
+void Transfers::unmap(Address address, void* mapped) {
+  scheduler_.enqueue("clEnqueueUnmapMemObject", [&] {
+    return api().EnqueueUnmapMemObject(scheduler_.queue(), buffer_of(address), mapped, 0, nullptr,
+                                       nullptr);
+  });
+}
+
+// The stage that has rested longest, once it is free.
+Transfers::Stage& Transfers::next_stage() {
+  Stage& stage = stages_[next_];
+  next_ = (next_ + 1) % kStages;
+  if (!stage.mapped) {
+    stage.buffer.reset(scheduler_.create_buffer(kPieceBytes, true));
+    if (!stage.buffer) fail(ErrorKind::Memory, "cannot allocate pinned memory for a transfer");
+    stage.mapped = map({stage.buffer.get(), 0}, kPieceBytes, cl::MAP_READ | cl::MAP_WRITE);
+  }
+  stage.wait();
+  return stage;
+}
+
+template <class Command>
+void Transfers::start(Stage& stage, Command command, Address address, int64_t bytes) {
+  _cl_event* event = nullptr;
+  scheduler_.enqueue("a transfer", [&] {
+    return command(scheduler_.queue(), buffer_of(address), false, address.offset, bytes,
+                   stage.mapped, 0, nullptr, &event);
+  });
+  stage.pending.reset(event);
+  scheduler_.flush();
+}
+
+void Transfers::upload(Address destination, const void* host, int64_t bytes) {
+  if (maps()) {
+    void* mapped = map(destination, bytes, cl::MAP_WRITE_INVALIDATE_REGION);
+    parallel_copy(mapped, host, bytes);
+    return unmap(destination, mapped);
+  }
+  const std::lock_guard lock(mutex_);
+  for (int64_t done = 0; done < bytes; done += kPieceBytes) {
+    const int64_t size = std::min(kPieceBytes, bytes - done);
+    Stage& stage = next_stage();
+    parallel_copy(stage.mapped, static_cast<const std::byte*>(host) + done, size);
+    start(stage, api().EnqueueWriteBuffer, destination + done, size);
+  }
+}
+
+void Transfers::download(void* host, Address source, int64_t bytes) {
+  if (maps()) {
+    void* mapped = map(source, bytes, cl::MAP_READ);
+    parallel_copy(host, mapped, bytes);
+    return unmap(source, mapped);
+  }
+  const std::lock_guard lock(mutex_);
+  const int64_t pieces = ceil_div(bytes, kPieceBytes);
+  const auto size_of_piece = [&](int64_t i) {
+    return std::min(kPieceBytes, bytes - i * kPieceBytes);
+  };
+  const int first = next_;
+  for (int64_t started = 0, done = 0; done < pieces; ++done) {
+    for (; started < std::min(done + kStages, pieces); ++started) {
+      start(next_stage(), api().EnqueueReadBuffer, source + started * kPieceBytes,
+            size_of_piece(started));
+    }
+    Stage& stage = stages_[(first + done) % kStages];
+    stage.wait();
+    parallel_copy(static_cast<std::byte*>(host) + done * kPieceBytes, stage.mapped,
+                  size_of_piece(done));
+  }
+}
+
+}  // namespace tentacl::opencl

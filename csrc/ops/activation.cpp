@@ -1,0 +1,152 @@
+#include "ops/activation.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "core/error.h"
+#include "ops/promotion.h"
+
+namespace tentacl {
+namespace {
+
+using Formula = Activation::Formula;
+
+Value scaled(Value x, double factor) { return factor == 1 ? x : x * factor; }
+Value clip(Value x, double low, double high) {
+  return x.apply(Op::Maximum, low).apply(Op::Minimum, high);
+}
+// numerator / (1 + exp(-beta x))
+Value over_logistic(Value numerator, Value x, double beta) {
+  return numerator.apply(Op::Divide, (x * -beta).apply(Op::Exp) + 1.0);
+}
+Value hardsigmoid(Value x) { return clip(x + 3.0, 0, 6) * (1.0 / 6); }
+
+Formula gelu(Attrs& parameters) {
+  if (parameters.choice("approximate", {"none", "tanh"}) == 0) {
+    return [](Value x) { return x * ((x * (1 / std::numbers::sqrt2)).apply(Op::Erf) * 0.5 + 0.5); };
+  }
+  // (1 + tanh(u)) / 2 is sigmoid(2u). The cubic is from Hendrycks and Gimpel's paper.
+  return [](Value x) {
+    const double scale = 2 * std::sqrt(2 / std::numbers::pi);
+    return over_logistic(x, x * (x * x * 0.044715 + 1.0), scale);
+  };
+}
+
+template <Value (*Function)(Value)>
+Formula fixed(Attrs&) {
+  return Function;
+}
+
+Value relu(Value x) { return x.apply(Op::Maximum, 0.0); }
+Value relu6(Value x) { return clip(x, 0, 6); }
+Value absolute(Value x) { return x.apply(Op::Abs); }
+Value square(Value x) { return x * x; }
+Value root(Value x) { return x.apply(Op::Sqrt); }
+Value sigmoid(Value x) { return over_logistic(x.like(1), x, 1); }
+Value hardswish(Value x) { return x * hardsigmoid(x); }
+Value softplus(Value x) {
+  const Value tail = ((absolute(x) * -1.0).apply(Op::Exp) + 1.0).apply(Op::Log);
+  return relu(x) + tail;
+}
+
+struct Row {
+  const char* name;
+  bool keeps_integers;
+  Formula (*make)(Attrs& parameters);
+};
+
+constexpr Row kActivations[] = {
+    {"identity", true, [](Attrs&) { return Formula(); }},
+    {"relu", true, fixed<relu>},
+    {"relu6", true, fixed<relu6>},
+    {"abs", true, fixed<absolute>},
+    {"square", true, fixed<square>},
+    {"sqrt", false, fixed<root>},
+    {"sigmoid", false, fixed<sigmoid>},
+    {"softplus", false, fixed<softplus>},
+    {"hardsigmoid", false, fixed<hardsigmoid>},
+    {"hardswish", false, fixed<hardswish>},
+    {"gelu", false, gelu},
+    {"clip", false,
+     [](Attrs& p) -> Formula {
+       return [low = p.real("low", -INFINITY), high = p.real("high", INFINITY)](Value x) {
+         return clip(x, low, high);
+       };
+     }},
+    {"leaky_relu", false,
+     [](Attrs& p) -> Formula {
+       return [slope = p.real("slope", 0.01)](Value x) {
+         return x.apply(Op::IfNegative, x * slope, x);
+       };
+     }},
+    {"elu", false,
+     [](Attrs& p) -> Formula {
+       return [alpha = p.real("alpha", 1)](Value x) {
+         return x.apply(Op::IfNegative, scaled(x.apply(Op::Exp) + -1.0, alpha), x);
+       };
+     }},
+    {"affine", false,
+     [](Attrs& p) -> Formula {
+       return [a = p.real("a", 1), b = p.real("b", 0)](Value x) { return x * a + b; };
+     }},
+    {"tanh", false,
+     [](Attrs& p) -> Formula {
+       return [a = p.real("a", 1), b = p.real("b", 1)](Value x) {
+         return scaled(scaled(x, b).apply(Op::Tanh), a);
+       };
+     }},
+    {"silu", false,
+     [](Attrs& p) -> Formula {
+       return [beta = p.real("beta", 1)](Value x) { return over_logistic(x, x, beta); };
+     }},
+};
+
+}  // namespace
+
+Activation::Activation(const std::string& name, Attrs& parameters) {
+  std::vector<const char*> names;
+  for (const Row& row : kActivations) {
+    if (row.name == name) {
+      formula_ = row.make(parameters);
+      keeps_integers_ = row.keeps_integers;
+      parameters.refuse_rest();
+      return;
+    }
+    names.push_back(row.name);
+  }
+  fail(ErrorKind::Value, "activation is \"", name, "\", but must be one of ", join(names));
+}
+
+Activation::Activation(Attrs& attrs) {
+  const auto attr = attrs.take("activation");
+  if (!attr) return;
+  const auto name_in = [&](const Attr& item) {
+    if (item.get<std::string>()) return *item.get<std::string>();
+    fail(ErrorKind::Type, "activation is ", *attr, ", but must be a name or a tentacl.Activation");
+  };
+  Attrs parameters;
+  const auto* items = attr->get<Attr::List>();
+  const bool has_parameters = items && items->size() % 2 == 1;
+  for (size_t i = 1; has_parameters && i < items->size(); i += 2) {
+    parameters.add(name_in((*items)[i]), (*items)[i + 1]);
+  }
+  *this = Activation(name_in(has_parameters ? items->front() : *attr), parameters);
+}
+
+DType Activation::result_dtype(DType input) const {
+  return keeps_integers_ ? input : to_float(input);
+}
+
+Value Activation::operator()(Value x) const {
+  // Every activation that keeps integers leaves 0 and 1 as they are.
+  if (is_identity() || result_dtype(x.dtype()) == DType::Bool) return x;
+  return formula_(x.cast(arithmetic_dtype(result_dtype(x.dtype()))));
+}
+
+Program Activation::program(DType input) const {
+  Program program;
+  (*this)(Value::input(program, input));
+  return program;
+}
+
+}  // namespace tentacl

@@ -1,0 +1,51 @@
+// What the CPU and OpenCL back ends implement.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/device.h"
+#include "ops/operand.h"
+#include "ops/primitives.h"
+
+namespace tentacl {
+
+// A primitive configured for one device, and for fixed shapes and strides. It holds no tensors, and
+// may run on several threads at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  // Offers the sources that will never change, for packing; the others have no memory.
+  virtual void prepare(std::span<const Address> /*constants*/) {}
+  // Takes the addresses of the sources, the destination and the workspace, in that order.
+  virtual void run(const Address* operands) const = 0;
+
+  std::vector<TensorInfo> workspace;
+  std::vector<std::string_view> variants;  // Those of Backend::variants() that it uses.
+};
+
+// Rough speeds, for choosing a device.
+struct Speed {
+  double flops, bytes_per_second, latency_seconds;
+};
+
+class Backend : public Device {
+ public:
+  // The last operand is the destination. Any operand may be replaced through Operand::relayout, and
+  // is then copied in before the kernel runs, or out after it.
+  virtual std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) = 0;
+  virtual std::vector<std::string_view> variants() const = 0;
+  virtual bool can_hold(const TensorInfo& info) const = 0;
+  virtual Speed speed() const = 0;
+
+ protected:
+  using Device::Device;
+};
+
+// Every device is a back end; `core` just cannot say so.
+inline Backend& backend_of(Device* device) { return *static_cast<Backend*>(device); }
+
+}  // namespace tentacl

@@ -1,0 +1,58 @@
+#include "ops/product.h"
+
+namespace tentacl {
+namespace {
+
+// A vector is a row on the left and a column on the right; the result lacks that axis.
+void lower_matmul(Recipe& recipe, Product product) {
+  TensorInfo &a = product.src[0].info, &b = product.src[1].info, &dst = product.dst.info;
+  if (b.rank() == 1) {
+    b = b.with_axis(1);
+    dst = dst.with_axis(dst.rank());
+  }
+  if (a.rank() == 1) {
+    a = a.with_axis(0);
+    dst = dst.with_axis(dst.rank() - 1);
+  }
+  add_gemm(recipe, std::move(product));
+}
+
+void define_matmul(Definition& op, Attrs&) {
+  op.expect_operands(2, 2);
+  const Dims a = op.src[0].shape, b = op.src[1].shape;
+  require(!a.empty() && !b.empty(), "a is ", a, " and b is ", b,
+          ", but each needs at least one dimension; use multiply for scalars");
+  const int64_t depth = b[std::max(b.size() - 2, 0)];
+  require(a.back() == depth, "a ", a, " has ", a.back(), " columns, but b ", b, " has ", depth,
+          " rows");
+  auto shape =
+      broadcast_shapes(a.first(std::max(a.size() - 2, 0)), b.first(std::max(b.size() - 2, 0)));
+  require(shape.has_value(), "the batch dimensions of a ", a, " and b ", b,
+          " cannot be broadcast together");
+  if (a.size() > 1) shape->push_back(a[a.size() - 2]);
+  if (b.size() > 1) shape->push_back(b.back());
+  define_product(op, Activation(), *shape, depth, 0, lower_matmul);
+}
+
+void define_linear(Definition& op, Attrs& attrs) {
+  op.expect_operands(2, 3);
+  const Dims x = op.src[0].shape, weight = op.src[1].shape;
+  require(weight.size() == 2, "weight is ", weight, ", but must be (outputs, inputs)");
+  require(!x.empty() && x.back() == weight[1], "weight ", weight, " expects ", weight[1],
+          " input features, but x is ", x);
+  Dims shape = x;
+  shape.back() = weight[0];
+  define_product(op, Activation(attrs), shape, weight[1], shape.size() - 1,
+                 [](Recipe& recipe, Product product) {
+                   product.src[1].info = product.src[1].info.transposed();
+                   lower_matmul(recipe, std::move(product));
+                 });
+}
+
+constexpr OperatorRow kOperators[] = {{"matmul", define_matmul}, {"linear", define_linear}};
+
+}  // namespace
+
+std::span<const OperatorRow> matmul_operators() { return kOperators; }
+
+}  // namespace tentacl

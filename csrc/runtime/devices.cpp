@@ -1,0 +1,58 @@
+#include "runtime/devices.h"
+
+#include "cpu/backend.h"
+#include "opencl/backend.h"
+
+namespace tentacl {
+
+std::vector<Device*> all_devices() {
+  std::vector<Device*> devices{&cpu::backend()};
+  devices.insert(devices.end(), opencl::backends().begin(), opencl::backends().end());
+  return devices;
+}
+
+Device* find_device(const std::string& name) {
+  std::vector<std::string> known;
+  for (Device* device : all_devices()) {
+    if (device->id == name) return device;
+    if (!device->is_host && (name == "opencl" || name == device->kind)) return device;
+    known.push_back(text(device->id, " (", device->name, ")"));
+  }
+  fail(ErrorKind::Device, "there is no device \"", name,
+       "\": ", known.size() == 1 ? opencl::absence() : "there are " + join(known));
+}
+
+Device* device_for_tensor(const TensorInfo& info) {
+  for (Backend* device : opencl::backends()) {
+    if (opencl::is_usable() && device->kind == "gpu" && device->can_hold(info)) return device;
+  }
+  return &cpu::backend();
+}
+
+Device* running_gpu() {
+  for (Backend* device : opencl::backends()) {
+    if (device->kind == "gpu" && opencl::is_running(*device)) return device;
+  }
+  return nullptr;
+}
+
+Backend& device_for_call(const Definition& definition, Device* gpu) {
+  Backend& host = cpu::backend();
+  if (!gpu) return host;
+  double bytes = 0;
+  for (const auto* infos : {&definition.src, &definition.dst}) {
+    for (const TensorInfo& info : *infos) {
+      // Most GPUs that have 64-bit types are dozens of times slower with them.
+      if (size_of(info.dtype) == 8 || !backend_of(gpu).can_hold(info)) return host;
+      bytes += info.unbroadcast().bytes();
+    }
+  }
+  const Speed here = host.speed(), there = backend_of(gpu).speed();
+  const double host_seconds =
+      std::max(definition.flops / here.flops, bytes / here.bytes_per_second);
+  const double gpu_seconds =
+      there.latency_seconds + definition.flops / there.flops + bytes / there.bytes_per_second;
+  return gpu_seconds < host_seconds ? backend_of(gpu) : host;
+}
+
+}  // namespace tentacl

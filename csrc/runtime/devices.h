@@ -1,0 +1,27 @@
+// Which device a name, or "auto", stands for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ops/backend.h"
+#include "ops/definition.h"
+
+namespace tentacl {
+
+// The CPU, then the OpenCL devices if OpenCL has been started.
+std::vector<Device*> all_devices();
+
+// "cpu", "gpu", "opencl" or "opencl:N". For all but the first, OpenCL must have been started.
+Device* find_device(const std::string& name);
+
+// For a new tensor: the best GPU if it can hold the tensor, else the CPU.
+Device* device_for_tensor(const TensorInfo& info);
+
+// The best GPU that is already in use, or null.
+Device* running_gpu();
+
+// For a call on host arrays: `gpu` if it would win with its transfers, else the CPU.
+Backend& device_for_call(const Definition& definition, Device* gpu);
+
+}  // namespace tentacl

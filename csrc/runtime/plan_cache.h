@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "runtime/plan.h"
+
+namespace tentacl {
+
+// Plans by signature. When it is full, those not used since it was last full go. Not thread-safe.
+class PlanCache {
+ public:
+  using Key = std::span<const uint64_t>;
+
+  explicit PlanCache(size_t capacity) : capacity_(capacity) {}
+
+  std::shared_ptr<const Plan> find(Key key) {
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return nullptr;
+    found->second.used = true;
+    return found->second.plan;
+  }
+
+  void insert(Key key, std::shared_ptr<const Plan> plan) {
+    while (entries_.size() >= capacity_) {
+      for (auto entry = entries_.begin(); entry != entries_.end();) {
+        entry = std::exchange(entry->second.used, false) ? std::next(entry) : entries_.erase(entry);
+      }
+    }
+    entries_.insert({{key.begin(), key.end()}, {std::move(plan), false}});
+  }
+
+  void clear() { entries_.clear(); }
+
+ private:
+  struct Entry {
+    std::shared_ptr<const Plan> plan;
+    bool used;
+  };
+  // Both take a span, so that a look-up copies nothing.
+  struct Hash {
+    using is_transparent = void;
+    size_t operator()(Key key) const {
+      uint64_t hash = 0;
+      for (const uint64_t word : key) hash = (hash << 7 | hash >> 57) + word * 0x9e3779b97f4a7c15;
+      return hash;
+    }
+  };
+  struct Equal {
+    using is_transparent = void;
+    bool operator()(Key a, Key b) const {
+      return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    }
+  };
+
+  size_t capacity_;
+  std::unordered_map<std::vector<uint64_t>, Entry, Hash, Equal> entries_;
+};
+
+}  // namespace tentacl

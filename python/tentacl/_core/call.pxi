@@ -1,0 +1,142 @@
+# One call of an operator function: from Python objects to a pack, and back.
+
+cdef enum Results:
+    LIKE_OPERANDS
+    ARRAYS
+    TENSORS
+
+
+cdef inline bint describe_scalar(value, cpp.TensorView& view):
+    """Python's and NumPy's scalars are weak: the plan says which dtype to pass each in."""
+    if isinstance(value, (float, cnp.floating)):
+        view.info.dtype = cpp.DType.Float64
+    elif isinstance(value, (bool, np.bool_)):
+        view.info.dtype = cpp.DType.Bool
+    elif isinstance(value, (int, cnp.integer)) and not isinstance(value, np.timedelta64):
+        view.info.dtype = cpp.DType.Int64
+    else:
+        return False
+    view.device = host
+    view.address.memory = NULL
+    view.address.offset = 0
+    view.info.weak = True
+    view.info.shape.resize(0)
+    view.info.strides.resize(0)
+    return True
+
+
+cdef int store_scalars(cpp.Call& job, tuple operands, str name) except -1:
+    cdef Py_ssize_t i
+    for i in range(len(operands)):
+        if not job.pack.src[i].info.weak:
+            continue
+        value = operands[i]
+        job.pack.src[i].address.memory = job.scalar_slot(i)
+        try:
+            PyArray_Pack(
+                numpy_dtype(job.plan().sources()[i].dtype),
+                job.pack.src[i].address.memory,
+                value.item() if isinstance(value, cnp.generic) else value,
+            )
+        except OverflowError as error:
+            raise OverflowError(f"{name}: {error}") from None
+    return 0
+
+
+cdef inline int add_tensor(cpp.Call& job, Tensor tensor, cpp.Device** seen) except -1:
+    """`seen` collects the first two distinct devices."""
+    job.hold(tensor.share())
+    if seen[0] == NULL:
+        seen[0] = tensor.view.device
+    elif seen[0] != tensor.view.device:
+        seen[1] = tensor.view.device
+    return 0
+
+
+cdef int check_writable(out, str name) except -1:
+    if not isinstance(out, (Tensor, cnp.ndarray)):
+        raise TypeError(f"{name}: out is a {type(out).__name__}, but must be an array or a Tensor")
+    if (<Tensor>out).read_only if isinstance(out, Tensor) else not cnp.PyArray_ISWRITEABLE(out):
+        raise ValueError(f"{name}: out is read-only")
+    return 0
+
+
+cdef invoke(str name, tuple operands, dict parameters, out, device, Results results):
+    cdef cpp.Call job
+    cdef cpp.TensorView view
+    cdef cpp.Device* seen[2]
+    seen[0] = seen[1] = NULL
+    cdef bint has_scalars = False
+    cdef list converted = None  # Keeps the arrays that were made here.
+
+    for operand in operands:
+        if type(operand) is cnp.ndarray and borrow(<cnp.ndarray>operand, view, name):
+            pass
+        elif isinstance(operand, Tensor):
+            add_tensor(job, operand, seen)
+            view = (<Tensor>operand).view
+        elif describe_scalar(operand, view):
+            has_scalars = True
+        else:
+            operand = as_array(operand, name)
+            if not borrow(operand, view, name):
+                operand = well_stored(operand)
+                borrow(operand, view, name)
+            converted = converted or []
+            converted.append(operand)
+        job.pack.src.push_back(view)
+
+    if out is not None:
+        check_writable(out, name)
+        if isinstance(out, Tensor):
+            add_tensor(job, out, seen)
+            view = (<Tensor>out).view
+        elif not borrow(<cnp.ndarray>out if type(out) is cnp.ndarray else as_array(out, name), view, name):
+            out[...] = invoke(name, operands, parameters, well_stored(out), device, results)
+            return out
+        job.pack.dst.push_back(view)
+
+    cdef cpp.Device* target = NULL
+    if device is not None:
+        target = named_device(device)
+    if target == NULL and seen[1] != NULL:
+        raise ValueError(
+            f"{name}: the tensors are on {seen[0].id} and {seen[1].id}; "
+            "move one with .to(), or pass device="
+        )
+    if target == NULL:
+        target = default_device() if seen[0] == NULL and device is None else seen[0]
+    if results == LIKE_OPERANDS:
+        results = ARRAYS if seen[0] == NULL else TENSORS
+
+    if parameters is not None:
+        write_parameters(job.attrs, parameters, name)
+    cdef Py_ssize_t size
+    cdef const char* text = PyUnicode_AsUTF8AndSize(name, &size)
+    if not job.find(string_view(text, size), target, host if results == ARRAYS else target):
+        with nogil:
+            job.build()
+        job.remember()
+    if has_scalars:
+        store_scalars(job, operands, name)
+
+    if out is None:
+        if results == ARRAYS:
+            out = new_array(job.plan().results()[0].info)
+            borrow(<cnp.ndarray>out, view, name)
+        else:
+            out = new_tensor(job.plan().results()[0].info, target)
+            view = (<Tensor>out).view
+        job.pack.dst.push_back(view)
+
+    if job.plan().is_brief():
+        job.plan().run(job.pack)
+    else:
+        with nogil:
+            job.plan().run(job.pack)
+    return out
+
+
+cpdef call(str name, tuple operands, out, device, dict parameters=None):
+    """Run an operator. The result is a Tensor if any operand is one, else an array."""
+    return invoke(name, operands, parameters, out, device, LIKE_OPERANDS)

@@ -1,0 +1,41 @@
+# The bindings of the C++ core. The parts are one module, so that calls between them inline.
+#
+# cython: auto_pickle=False, c_string_type=unicode, c_string_encoding=utf8
+
+cimport cython
+cimport numpy as cnp
+from cpython.dict cimport PyDict_Next
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.stdint cimport int64_t
+from libc.stdlib cimport getenv
+from libcpp.memory cimport unique_ptr
+from libcpp.string cimport string
+from libcpp.string_view cimport string_view
+from libcpp.vector cimport vector
+
+from tentacl._core cimport cpp
+
+import atexit
+import operator
+import re
+
+import numpy as np
+
+from tentacl._core import system
+from tentacl._core.errors import DeviceError, UnsupportedError
+
+cnp.import_array()
+cpp.set_error_types(
+    (ValueError, TypeError, np.exceptions.AxisError, MemoryError, DeviceError, UnsupportedError)
+)
+
+include "devices.pxi"
+include "arrays.pxi"
+include "parameters.pxi"
+include "tensor.pxi"
+include "call.pxi"
+include "operator.pxi"
+include "testing.pxi"

@@ -1,0 +1,288 @@
+@cython.freelist(16)
+cdef class Tensor:
+    """An array on a device. Operators on Tensors queue their work and return Tensors there."""
+
+    cdef cpp.TensorView view
+    cdef cpp.UniqueTensor storage  # Closed where `base` has the memory.
+    cdef object base  # The Tensor that this one is a view of, or a borrowed array.
+    cdef bint read_only
+    cdef object __weakref__
+
+    # So that `array + tensor` comes to __radd__.
+    __array_ufunc__ = None
+
+    def __init__(self, *args, **kwargs):
+        raise TypeError("tensors come from tentacl.asarray, empty, zeros, full and UniqueTensor")
+
+    cdef inline Tensor owner(self):
+        return <Tensor>self.base if isinstance(self.base, Tensor) else self
+
+    cdef inline Tensor open_owner(self):
+        cdef Tensor owner = self.owner()
+        if owner.base is None and owner.storage.closed():
+            raise ValueError("the tensor is closed, or is a view of one that is")
+        return owner
+
+    cdef cpp.Buffer share(self) except *:
+        """Keeps the memory for as long as the result lives; empty for a borrowed array."""
+        cdef Tensor owner = self.open_owner()
+        return owner.storage.share().buffer if owner.base is None else cpp.Buffer()
+
+    cdef int allocate(self, const cpp.TensorInfo& info, cpp.Device* device) except -1:
+        self.storage = cpp.UniqueTensor(info, device[0])
+        self.view = self.storage.view()
+        return 0
+
+    cdef SubTensor sub(self, int64_t offset, const cpp.TensorInfo& layout):
+        cdef SubTensor result = SubTensor.__new__(SubTensor)
+        result.base = self.open_owner()
+        result.view = self.view.sub(offset, layout)
+        result.read_only = self.read_only
+        return result
+
+    cdef SubTensor view_like(self, rearrange):
+        """The view that `rearrange` would make of an array, so NumPy's rules and errors hold.
+
+        It sees a stand-in of one-byte elements with no memory behind it, which it must not read.
+        """
+        cdef char* origin = <char*>(<size_t>1 << 62)
+        cdef cnp.ndarray result = rearrange(
+            array_over(origin, self.view.info, numpy_dtype(cpp.DType.Bool), 0)
+        )
+        cdef cpp.TensorView view
+        borrow(result, view, "indexing")
+        view.info.dtype = self.view.info.dtype
+        return self.sub(<char*>view.address.memory - origin if result.size else 0, view.info)
+
+    @property
+    def shape(self):
+        return tuple_of(self.view.info.shape)
+
+    @property
+    def dtype(self):
+        return numpy_dtype(self.view.info.dtype)
+
+    @property
+    def ndim(self):
+        return self.view.info.rank()
+
+    @property
+    def size(self):
+        return self.view.info.size()
+
+    @property
+    def nbytes(self):
+        return self.view.info.bytes()
+
+    @property
+    def device(self):
+        return wrap_device(self.view.device)
+
+    @property
+    def closed(self):
+        """Whether this tensor, or the one that it is a view of, has been closed."""
+        cdef Tensor owner = self.owner()
+        return owner.base is None and owner.storage.closed()
+
+    @property
+    def T(self):
+        return self.transpose()
+
+    def transpose(self, *axes):
+        """Return a view with the axes in another order; by default, reversed."""
+        return self.view_like(operator.methodcaller("transpose", *axes))
+
+    def reshape(self, *shape):
+        """Return the elements in another shape: a view where the strides allow, else a copy."""
+        resolved = np.broadcast_to(False, self.shape).reshape(*shape).shape
+        cdef cpp.TensorInfo target = make_info(resolved, self.dtype, "reshape")
+        cdef cpp.OptionalInfo layout = self.view.info.reshaped(target.shape)
+        return self.sub(0, layout.value()) if layout.has_value() else self.copy().reshape(resolved)
+
+    def __getitem__(self, index):
+        items = [basic_index(item) for item in (index if isinstance(index, tuple) else (index,))]
+        if Ellipsis not in items:
+            items.append(Ellipsis)  # Gives a view even of one element.
+        return self.view_like(operator.itemgetter(tuple(items)))
+
+    def __setitem__(self, index, value):
+        target = self[index]
+        invoke("copy", (value,), {"dtype": self.dtype}, target, self.device, TENSORS)
+
+    def __len__(self):
+        if self.view.info.rank() == 0:
+            raise TypeError("a 0-d tensor has no len()")
+        return self.view.info.shape[0]
+
+    def __iter__(self):
+        return map(self.__getitem__, range(len(self)))
+
+    def numpy(self, *, copy=True):
+        """Return the values as an array. With copy=False it shares a CPU tensor's memory."""
+        if copy:
+            return invoke("copy", (self,), None, None, None, ARRAYS)
+        cdef Tensor owner = self.open_owner()
+        if not self.view.device.is_host:
+            raise ValueError(f"numpy: a tensor on {self.device} cannot be read without a copy")
+        base = memory_of(owner.storage) if owner.base is None else owner.base
+        return export(self.view, base, not self.read_only)
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.numpy(copy=copy is not False), dtype, copy=copy and None)
+
+    def to(self, device):
+        """Return a copy on a device."""
+        return to_tensor(self, None, device)
+
+    def copy(self):
+        """Return a C-order copy on the same device."""
+        return self.to(self.device)
+
+    def astype(self, dtype):
+        """Return a copy in another dtype."""
+        return call("astype", (self,), None, None, {"dtype": np.dtype(dtype)})
+
+    def item(self):
+        """Return the one element as a Python scalar."""
+        return self.numpy().item()
+
+    def __bool__(self):
+        return bool(self.numpy())
+
+    def __int__(self):
+        return int(self.item())
+
+    def __float__(self):
+        return float(self.item())
+
+    def __reduce__(self):
+        return to_tensor, (self.numpy(), None, self.device)
+
+    def __repr__(self):
+        state = ", closed" if self.closed else ""
+        return (
+            f"{type(self).__name__}(shape={self.shape}, dtype={self.dtype}, "
+            f"device={self.device.id!r}{state})"
+        )
+
+    def __add__(self, other):
+        return call("add", (self, other), None, None)
+
+    def __radd__(self, other):
+        return call("add", (other, self), None, None)
+
+    def __iadd__(self, other):
+        return call("add", (self, other), self, None)
+
+    def __sub__(self, other):
+        return call("subtract", (self, other), None, None)
+
+    def __rsub__(self, other):
+        return call("subtract", (other, self), None, None)
+
+    def __isub__(self, other):
+        return call("subtract", (self, other), self, None)
+
+    def __mul__(self, other):
+        return call("multiply", (self, other), None, None)
+
+    def __rmul__(self, other):
+        return call("multiply", (other, self), None, None)
+
+    def __imul__(self, other):
+        return call("multiply", (self, other), self, None)
+
+    def __truediv__(self, other):
+        return call("divide", (self, other), None, None)
+
+    def __rtruediv__(self, other):
+        return call("divide", (other, self), None, None)
+
+    def __itruediv__(self, other):
+        return call("divide", (self, other), self, None)
+
+    def __matmul__(self, other):
+        return call("matmul", (self, other), None, None)
+
+    def __rmatmul__(self, other):
+        return call("matmul", (other, self), None, None)
+
+    def __imatmul__(self, other):
+        return call("matmul", (self, other), self, None)
+
+
+cdef class SubTensor(Tensor):
+    """A view of another tensor's memory, from indexing, transposing or reshaping."""
+
+
+cdef class UniqueTensor(Tensor):
+    """A tensor whose memory is let go by close(), or on leaving a `with` block.
+
+    Its values are undefined at first. It cannot be copied or pickled by accident.
+    """
+
+    def __init__(self, shape, dtype="float32", *, device=None):
+        if self.view.device != NULL:
+            raise TypeError("a UniqueTensor is initialised once")
+        cdef cpp.TensorInfo info = (
+            (<TensorInfo>shape).info
+            if isinstance(shape, TensorInfo)
+            else make_info(shape, dtype, "UniqueTensor")
+        )
+        self.allocate(info, device_to_hold(device, info))
+
+    def close(self):
+        """Invalidate the tensor and its views. Queued work and exported arrays keep the memory."""
+        self.storage.close()
+
+    def __enter__(self):
+        self.open_owner()
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def __reduce__(self):
+        raise TypeError("a UniqueTensor has one owner; use .copy() for a Tensor of its values")
+
+
+cdef basic_index(item):
+    if item is None or item is Ellipsis or isinstance(item, slice):
+        return item
+    if isinstance(item, (int, np.integer)) and not isinstance(item, bool):
+        return operator.index(item)
+    raise IndexError(f"a tensor's indices are integers, slices, ... and None, not {type(item)}")
+
+
+cdef Tensor new_tensor(const cpp.TensorInfo& info, cpp.Device* device):
+    cdef Tensor tensor = Tensor.__new__(Tensor)
+    tensor.allocate(info, device)
+    return tensor
+
+
+def empty(shape, dtype, device):
+    cdef cpp.TensorInfo info = make_info(shape, dtype, "empty")
+    return new_tensor(info, device_to_hold(device, info))
+
+
+def to_tensor(value, dtype, device):
+    """Copy a tensor or anything array-like to a device."""
+    if not isinstance(value, Tensor):
+        value = as_array(value, "asarray")
+    dtype = value.dtype if dtype is None else dtype
+    cdef cpp.TensorInfo info = make_info(value.shape, dtype, "asarray")
+    target = wrap_device(device_to_hold(device, info))
+    return invoke("copy", (value,), {"dtype": dtype}, None, target, TENSORS)
+
+
+def borrow_array(array):
+    """Return a CPU tensor over an array's memory."""
+    cdef Tensor tensor = Tensor.__new__(Tensor)
+    if not isinstance(array, cnp.ndarray):
+        raise ValueError(f"asarray: a {type(array).__name__} cannot be used without a copy")
+    # A view of its own keeps the memory even from ndarray.resize.
+    tensor.base = as_array(array, "asarray").view()
+    if not borrow(tensor.base, tensor.view, "asarray"):
+        raise ValueError("asarray: an unaligned or byte-swapped array needs a copy")
+    tensor.read_only = not array.flags.writeable
+    return tensor

@@ -1,0 +1,64 @@
+"""New tensors. With "auto", they go to the best GPU if there is one, else to the CPU."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tentacl._core import native
+from tentacl._core.native import Tensor
+from tentacl._core.types import DeviceLike, Operand, Shape
+
+
+def asarray(
+    x: Operand, dtype: DTypeLike | None = None, *, device: DeviceLike = None, copy: bool = True
+) -> Tensor:
+    """Return a Tensor of the values; a Tensor stays on its device unless another is named.
+
+    With copy=False the result shares memory with `x`, or ValueError is raised.
+
+    >>> tc.asarray([1, 2], "float32", device="cpu")
+    Tensor(shape=(2,), dtype=float32, device='cpu')
+    """
+    if copy:
+        if device is None and isinstance(x, Tensor):
+            device = x.device
+        return native.to_tensor(x, dtype, device)
+    tensor = x if isinstance(x, Tensor) else native.borrow_array(x)
+    if device not in (None, "auto") and native.get_device(device) != tensor.device:
+        raise ValueError(f"asarray: moving from {tensor.device} to {device} needs a copy")
+    if dtype is not None and np.dtype(dtype) != tensor.dtype:
+        raise ValueError(f"asarray: converting {tensor.dtype} to {np.dtype(dtype)} needs a copy")
+    return tensor
+
+
+def empty(shape: Shape, dtype: DTypeLike = "float32", *, device: DeviceLike = None) -> Tensor:
+    """Return a Tensor whose values are undefined.
+
+    >>> tc.empty((2, 3), device="cpu").shape
+    (2, 3)
+    """
+    return native.empty(shape, dtype, device)
+
+
+def full(
+    shape: Shape, fill_value: Operand, dtype: DTypeLike | None = None, *, device: DeviceLike = None
+) -> Tensor:
+    """Return a Tensor filled with a value. A float scalar gives float32 unless told otherwise.
+
+    >>> tc.full(2, 1.5, device="cpu").numpy()
+    array([1.5, 1.5], dtype=float32)
+    """
+    if dtype is None:
+        given = fill_value if isinstance(fill_value, Tensor) else np.asarray(fill_value)
+        dtype = "float32" if isinstance(fill_value, float) else given.dtype
+    tensor = empty(shape, dtype, device=device)
+    tensor[...] = fill_value
+    return tensor
+
+
+def zeros(shape: Shape, dtype: DTypeLike = "float32", *, device: DeviceLike = None) -> Tensor:
+    """Return a Tensor of zeros.
+
+    >>> tc.zeros(2, "int32", device="cpu").numpy()
+    array([0, 0], dtype=int32)
+    """
+    return full(shape, 0, dtype, device=device)

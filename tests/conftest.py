@@ -1,0 +1,71 @@
+import os
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tentacl as tc
+from tentacl._core import native
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+OPENCL = os.environ.get("TENTACL_TEST_DEVICE", "opencl")
+# The CPU is tested once per instruction set.
+TARGETS = [*(f"cpu-{isa}" for isa in native.cpu_isas()), "opencl"]
+
+
+def pytest_report_header(config):
+    if config.getoption("markexpr").endswith("not opencl"):
+        return f"instruction sets: {', '.join(native.cpu_isas())}"
+    return [repr(device) for device in tc.devices()]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        target = getattr(item, "callspec", None) and item.callspec.params.get("device")
+        if target == "opencl" or (target is None and "opencl" in item.fixturenames):
+            item.add_marker("opencl")
+
+
+@pytest.fixture(scope="session")
+def opencl():
+    """The OpenCL device under test. Without one, its tests fail; they are never skipped."""
+    return native.get_device(OPENCL).id
+
+
+@pytest.fixture(params=TARGETS)
+def device(request):
+    if request.param == "opencl":
+        yield request.getfixturevalue("opencl")
+        return
+    previous = native.set_cpu_isa(request.param.removeprefix("cpu-"))
+    yield "cpu"
+    native.set_cpu_isa(previous)
+
+
+@pytest.fixture
+def force():
+    """Forces kernel variants for the rest of the test."""
+    yield lambda *variants: native.force_variants(list(variants))
+    native.force_variants([])
+
+
+@pytest.fixture
+def launches():
+    """Returns the variants launched since it was last called."""
+    native.record_launches(True)
+    yield lambda: native.record_launches(True)
+    native.record_launches(False)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
