@@ -14,6 +14,8 @@
 #define ITEMS_ACROSS (TILE_COLUMNS / ITEM_COLUMNS)
 #define GROUP (TILE_ROWS / ITEM_ROWS * ITEMS_ACROSS)
 #define QUADS(lines) ((lines) * TILE_DEPTH / 4 / GROUP)  // That each item moves.
+// Constant bounds let a loop be unrolled before it is inlined, which keeps its arrays in registers.
+#define EACH_QUAD(lines) UNROLL for (int q = 0; q < QUADS(TILE_ROWS + TILE_COLUMNS); ++q) if (q < QUADS(lines))
 
 #if GROUP == 1  // Each item has a tile to itself, for devices where local memory does not pay.
 #define SHARED private
@@ -61,12 +63,11 @@ INLINE int quad_step(int mode, int lines, int q) {
 INLINE void find_lines(int mode, int lines, Problem p, Factor factor, index_t first,
                        Place* places) {
   const index_t last = factor.lines - (mode == VECTOR ? 4 : 1);
-  UNROLL for (int i = 0; i < QUADS(lines) * 4; ++i) {
-    const index_t line =
-        min(first + quad_line(mode, lines, i / 4) + (mode & ALONG_DEPTH ? 0 : i % 4), last);
-    places[i].offset = mode == VECTOR ? line : line * factor.strides.row;
+  EACH_QUAD(lines) UNROLL for (int i = 0; i < 4; ++i) {
+    const index_t line = min(first + quad_line(mode, lines, q) + (mode & ALONG_DEPTH ? 0 : i), last);
+    places[q * 4 + i].offset = mode == VECTOR ? line : line * factor.strides.row;
 #if CONVOLUTION
-    if (mode & PATCHES) places[i] = window_corner(p.patches, line);
+    if (mode & PATCHES) places[q * 4 + i] = window_corner(p.patches, line);
 #endif
   }
 }
@@ -87,7 +88,7 @@ INLINE bool find_element(int mode, Problem p, Factor factor, Place line, index_t
 
 INLINE void fetch(int mode, int lines, Problem p, Factor factor, global const T* data,
                   const Place* places, index_t k, index_t end, Lanes* quads) {
-  UNROLL for (int q = 0; q < QUADS(lines); ++q) {
+  EACH_QUAD(lines) {
     const index_t step = k + quad_step(mode, lines, q);
     index_t offset;
     quads[q].whole = (Quad)((T)0);
@@ -107,7 +108,7 @@ INLINE void fetch(int mode, int lines, Problem p, Factor factor, global const T*
 }
 
 INLINE void stash(int mode, int lines, const Lanes* quads, SHARED Quad* tile) {
-  UNROLL for (int q = 0; q < QUADS(lines); ++q) {
+  EACH_QUAD(lines) {
     const int line = quad_line(mode, lines, q), step = quad_step(mode, lines, q);
     if (mode & ALONG_DEPTH) {
       UNROLL for (int i = 0; i < 4; ++i) {

@@ -13,7 +13,7 @@ cdef class Device:
     def name(self):
         if self.native.is_host:
             return f"{system.cpu_name()} ({cpp.isa()})"
-        return self.native.name.c_str().decode(errors="replace")
+        return (<bytes>self.native.name).decode(errors="replace")
 
     def __eq__(self, other):
         return self is other or (isinstance(other, str) and self.id == other)

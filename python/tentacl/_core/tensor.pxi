@@ -92,6 +92,10 @@ cdef class Tensor:
         """Return a view with the axes in another order; by default, reversed."""
         return self.view_like(operator.methodcaller("transpose", *axes))
 
+    def swapaxes(self, first, second):
+        """Return a view with two axes exchanged."""
+        return self.view_like(operator.methodcaller("swapaxes", first, second))
+
     def reshape(self, *shape):
         """Return the elements in another shape: a view where the strides allow, else a copy."""
         resolved = np.broadcast_to(False, self.shape).reshape(*shape).shape

@@ -1,0 +1,65 @@
+"""Time tentacl beside its peers, in interleaved rounds, and print the medians."""
+
+import argparse
+import re
+import statistics
+from collections import defaultdict
+
+import harness
+import numpy as np
+
+from workloads import Workload
+
+ROUNDS = 5
+SAMPLES = 5
+SAMPLE_SECONDS = 0.004
+
+
+def measure(workload: Workload, device: str) -> tuple[dict[str, float], int]:
+    """Return each library's median seconds per call, and the bytes that a call must move."""
+    runners = [harness.bind(workload, name, device) for name in harness.libraries_for(workload, device)]
+    ours, *theirs = (runner.result() for runner in runners)
+    for result in theirs:
+        if np.linalg.norm(ours - result) > 1e-5 * np.linalg.norm(result):
+            raise SystemExit(f"{workload.id}: the results differ")
+    calls = [runner.calls_filling(SAMPLE_SECONDS) for runner in runners]
+    samples = defaultdict(list)
+    runners[-1].settle()
+    for _ in range(ROUNDS):
+        for runner, count in zip(runners, calls, strict=True):
+            runner.run(count)
+            samples[runner.library] += [runner.seconds_per_call(count) for _ in range(SAMPLES)]
+            runner.settle()
+    moved = ours.nbytes + sum(np.prod(shape) for shape in workload.shapes) * ours.itemsize
+    return {name: statistics.median(times) for name, times in samples.items()}, moved
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for workloads")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--threads", type=int)
+    arguments = parser.parse_args()
+    print(harness.set_up(arguments.device, arguments.threads))
+
+    ratios = defaultdict(list)
+    for workload in harness.workloads_for(arguments.device):
+        if not re.search(arguments.pattern, workload.id):
+            continue
+        seconds, moved = measure(workload, arguments.device)
+        ours = seconds.pop("tentacl")
+        rate = f"{workload.flops / ours / 1e9:.0f} GFLOP/s" if workload.flops else f"{moved / ours / 1e9:.0f} GB/s"
+        line = f"{workload.id:<62} {ours * 1e6:10.2f} us {rate:>14}"
+        if seconds:
+            peer = min(seconds, key=seconds.__getitem__)
+            ratios[workload.group].append(seconds[peer] / ours)
+            line += f"  {peer} {seconds[peer] * 1e6:10.2f} us  {seconds[peer] / ours:5.2f}x"
+        print(line, flush=True)
+
+    print("\nBest peer's time over ours: geometric mean, and worst case")
+    for group, values in ratios.items():
+        print(f"{group:<36} {statistics.geometric_mean(values):5.2f}x {min(values):5.2f}x")
+
+
+if __name__ == "__main__":
+    main()
