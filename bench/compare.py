@@ -5,9 +5,9 @@ import re
 import statistics
 from collections import defaultdict
 
-import harness
 import numpy as np
 
+import harness
 from workloads import Workload
 
 ROUNDS = 5
@@ -17,7 +17,9 @@ SAMPLE_SECONDS = 0.004
 
 def measure(workload: Workload, device: str) -> tuple[dict[str, float], int]:
     """Return each library's median seconds per call, and the bytes that a call must move."""
-    runners = [harness.bind(workload, name, device) for name in harness.libraries_for(workload, device)]
+    runners = [
+        harness.bind(workload, name, device) for name in harness.libraries_for(workload, device)
+    ]
     ours, *theirs = (runner.result() for runner in runners)
     for result in theirs:
         if np.linalg.norm(ours - result) > 1e-5 * np.linalg.norm(result):
@@ -48,7 +50,11 @@ def main() -> None:
             continue
         seconds, moved = measure(workload, arguments.device)
         ours = seconds.pop("tentacl")
-        rate = f"{workload.flops / ours / 1e9:.0f} GFLOP/s" if workload.flops else f"{moved / ours / 1e9:.0f} GB/s"
+        rate = (
+            f"{workload.flops / ours / 1e9:.0f} GFLOP/s"
+            if workload.flops
+            else f"{moved / ours / 1e9:.0f} GB/s"
+        )
         line = f"{workload.id:<62} {ours * 1e6:10.2f} us {rate:>14}"
         if seconds:
             peer = min(seconds, key=seconds.__getitem__)

@@ -57,8 +57,13 @@ def set_up(device: str, threads: int | None) -> str:
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     name = tc.Scheduler.get(device).device.name
     # Shows if OPENBLAS_CORETYPE has held NumPy to a slower kernel than this processor's.
-    blas = {str(library.get("architecture")) for library in threadpool_info() if library["user_api"] == "blas"}
-    return f"{name}, {threads} threads, NumPy {np.__version__} ({', '.join(blas)}), PyTorch {torch.__version__}"
+    blas = {
+        str(library.get("architecture"))
+        for library in threadpool_info()
+        if library["user_api"] == "blas"
+    }
+    peers = f"NumPy {np.__version__} ({', '.join(blas)}), PyTorch {torch.__version__}"
+    return f"{name}, {threads} threads, {peers}"
 
 
 def workloads_for(device: str) -> list[Workload]:

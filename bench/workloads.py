@@ -48,14 +48,30 @@ def image(layout: str, n: int, c: int, h: int, w: int) -> tuple[int, ...]:
     return (n, c, h, w) if layout == "NCHW" else (n, h, w, c)
 
 
-def conv(group: str, layout: str, batch: int, size: int, inputs: int, outputs: int, kernel: int, stride: int, gpu_only: bool = False) -> Workload:
+def conv(
+    group: str,
+    layout: str,
+    batch: int,
+    size: int,
+    inputs: int,
+    outputs: int,
+    kernel: int,
+    stride: int,
+    gpu_only: bool = False,
+) -> Workload:
     pad = kernel // 2
     return Workload(
         f"{group} {layout}",
         f"{batch}x{size}x{size}x{inputs} to {outputs}, {kernel}x{kernel}/{stride}",
-        [image(layout, batch, inputs, size, size), image(layout, outputs, inputs, kernel, kernel), (outputs,)],
+        [
+            image(layout, batch, inputs, size, size),
+            image(layout, outputs, inputs, kernel, kernel),
+            (outputs,),
+        ],
         {
-            "tentacl": lambda x, w, b, device: tc.conv2d(x, w, b, stride=stride, padding=pad, layout=layout, device=device),
+            "tentacl": lambda x, w, b, device: tc.conv2d(
+                x, w, b, stride=stride, padding=pad, layout=layout, device=device
+            ),
             "torch": in_layout(layout, lambda x, w, b: functional.conv2d(x, w, b, stride, pad)),
         },
         2.0 * batch * ((size - 1) // stride + 1) ** 2 * inputs * outputs * kernel**2,
@@ -71,26 +87,45 @@ def depthwise(layout: str, size: int, channels: int, kernel: int, stride: int) -
         f"{size}x{size}x{channels}, {kernel}x{kernel}/{stride}",
         [image(layout, 1, channels, size, size), weight, (channels,)],
         {
-            "tentacl": lambda x, w, b, device: tc.depthwise_conv2d(x, w, b, stride=stride, padding=pad, layout=layout, device=device),
-            "torch": in_layout(layout, lambda x, w, b: functional.conv2d(x, w if layout == "NCHW" else w.transpose(0, 1), b, stride, pad, groups=channels)),
+            "tentacl": lambda x, w, b, device: tc.depthwise_conv2d(
+                x, w, b, stride=stride, padding=pad, layout=layout, device=device
+            ),
+            "torch": in_layout(
+                layout,
+                lambda x, w, b: functional.conv2d(
+                    x, w if layout == "NCHW" else w.transpose(0, 1), b, stride, pad, groups=channels
+                ),
+            ),
         },
     )
 
 
-def pool(name: str, layout: str, size: int, channels: int, kernel: int, stride: int, pad: int) -> Workload:
+def pool(
+    name: str, layout: str, size: int, channels: int, kernel: int, stride: int, pad: int
+) -> Workload:
     ours, theirs = getattr(tc, name), getattr(functional, name)
     return Workload(
         f"pooling {layout}",
         f"{name} {size}x{size}x{channels}, {kernel}x{kernel}/{stride}",
         [image(layout, 1, channels, size, size)],
         {
-            "tentacl": lambda x, device: ours(x, kernel, stride=stride, padding=pad, layout=layout, device=device),
+            "tentacl": lambda x, device: ours(
+                x, kernel, stride=stride, padding=pad, layout=layout, device=device
+            ),
             "torch": in_layout(layout, lambda x: theirs(x, kernel, stride, pad)),
         },
     )
 
 
-def shared(group: str, name: str, shapes: list[tuple[int, ...]], expression: Function, flops: float = 0, dtype: str = "float32", gpu_only: bool = False) -> Workload:
+def shared(
+    group: str,
+    name: str,
+    shapes: list[tuple[int, ...]],
+    expression: Function,
+    flops: float = 0,
+    dtype: str = "float32",
+    gpu_only: bool = False,
+) -> Workload:
     """An expression that reads the same in all three libraries: `expression(library, *arrays)`."""
     calls = {
         "tentacl": lambda *arrays, device: expression(tc, *arrays, device=device),
@@ -100,7 +135,15 @@ def shared(group: str, name: str, shapes: list[tuple[int, ...]], expression: Fun
     return Workload(group, name, shapes, calls, flops, dtype, gpu_only=gpu_only)
 
 
-def matmul(batch: int, m: int, k: int, n: int, transposed: bool = False, dtype: str = "float32", gpu_only: bool = False) -> Workload:
+def matmul(
+    batch: int,
+    m: int,
+    k: int,
+    n: int,
+    transposed: bool = False,
+    dtype: str = "float32",
+    gpu_only: bool = False,
+) -> Workload:
     lead = (batch,) if batch > 1 else ()
     return shared(
         "matmul",
@@ -136,7 +179,14 @@ def spatial_workloads(layout: str) -> Iterator[Workload]:
         batch, size, inputs, outputs = map(int, rng.integers([1, 8, 3, 8], [4, 80, 200, 200]))
         kernel, stride = int(rng.choice([1, 3, 3, 5])), int(rng.choice([1, 1, 2]))
         yield conv("conv2d random", layout, batch, size, inputs, outputs, kernel, stride)
-    for layer in [(112, 32, 3, 1), (112, 96, 3, 2), (28, 240, 5, 1), (14, 576, 3, 1), (7, 960, 3, 1), (512, 3, 5, 1)]:
+    for layer in [
+        (112, 32, 3, 1),
+        (112, 96, 3, 2),
+        (28, 240, 5, 1),
+        (14, 576, 3, 1),
+        (7, 960, 3, 1),
+        (512, 3, 5, 1),
+    ]:
         yield depthwise(layout, *layer)
     yield pool("max_pool2d", layout, 112, 64, 3, 2, 1)
     yield pool("avg_pool2d", layout, 56, 128, 2, 2, 0)
@@ -147,15 +197,35 @@ def elementwise_workloads() -> Iterator[Workload]:
     def add(lib: Any, a: Any, b: Any, **where: str) -> Any:
         return lib.add(a, b, **where)
 
-    yield Workload("call overhead", "add 64", [(64,), (64,)], {"tentacl": tc.add, "numpy": np.add, "torch": torch.add})
+    yield Workload(
+        "call overhead",
+        "add 64",
+        [(64,), (64,)],
+        {"tentacl": tc.add, "numpy": np.add, "torch": torch.add},
+    )
     yield shared("elementwise", "add 8192x8192", [(8192, 8192)] * 2, add, gpu_only=True)
     for side in (256, 1024, 4096):
         square, size = (side, side), f"{side}x{side}"
         yield shared("elementwise", f"add {size}", [square, square], add)
         yield shared("elementwise", f"add {size} and a row", [square, (side,)], add)
-        yield shared("elementwise", f"add {size} transposed", [square, square], lambda lib, a, b, **where: lib.add(a.T, b, **where))
-        yield shared("elementwise", f"multiply {size} by a scalar", [square], lambda lib, a, **where: lib.multiply(a, 0.5, **where))
-        yield shared("concatenate", f"two {size}, last axis", [square, square], lambda lib, a, b, **where: lib.concatenate([a, b], 1, **where))
+        yield shared(
+            "elementwise",
+            f"add {size} transposed",
+            [square, square],
+            lambda lib, a, b, **where: lib.add(a.T, b, **where),
+        )
+        yield shared(
+            "elementwise",
+            f"multiply {size} by a scalar",
+            [square],
+            lambda lib, a, **where: lib.multiply(a, 0.5, **where),
+        )
+        yield shared(
+            "concatenate",
+            f"two {size}, last axis",
+            [square, square],
+            lambda lib, a, b, **where: lib.concatenate([a, b], 1, **where),
+        )
 
 
 WORKLOADS = [

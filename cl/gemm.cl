@@ -15,7 +15,9 @@
 #define GROUP (TILE_ROWS / ITEM_ROWS * ITEMS_ACROSS)
 #define QUADS(lines) ((lines) * TILE_DEPTH / 4 / GROUP)  // That each item moves.
 // Constant bounds let a loop be unrolled before it is inlined, which keeps its arrays in registers.
-#define EACH_QUAD(lines) UNROLL for (int q = 0; q < QUADS(TILE_ROWS + TILE_COLUMNS); ++q) if (q < QUADS(lines))
+#define EACH_QUAD(lines)                                           \
+  UNROLL for (int q = 0; q < QUADS(TILE_ROWS + TILE_COLUMNS); ++q) \
+    if (q < QUADS(lines))
 
 #if GROUP == 1  // Each item has a tile to itself, for devices where local memory does not pay.
 #define SHARED private
@@ -64,7 +66,8 @@ INLINE void find_lines(int mode, int lines, Problem p, Factor factor, index_t fi
                        Place* places) {
   const index_t last = factor.lines - (mode == VECTOR ? 4 : 1);
   EACH_QUAD(lines) UNROLL for (int i = 0; i < 4; ++i) {
-    const index_t line = min(first + quad_line(mode, lines, q) + (mode & ALONG_DEPTH ? 0 : i), last);
+    const index_t line =
+        min(first + quad_line(mode, lines, q) + (mode & ALONG_DEPTH ? 0 : i), last);
     places[q * 4 + i].offset = mode == VECTOR ? line : line * factor.strides.row;
 #if CONVOLUTION
     if (mode & PATCHES) places[q * 4 + i] = window_corner(p.patches, line);

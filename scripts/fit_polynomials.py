@@ -21,10 +21,10 @@ def fit(target: Function, weight: Function, low: float, high: float, terms: int)
     emphasis = np.ones_like(x)
     for _ in range(300):
         root = np.sqrt(emphasis)
-        coefficients: Samples = np.linalg.lstsq(basis * root[:, None], values * root)[0]
+        coefficients = np.linalg.lstsq(basis * root[:, None], values * root)[0]
         emphasis *= np.abs(basis @ coefficients - values)
         emphasis /= emphasis.sum()
-    return coefficients
+    return coefficients.astype(np.float64)
 
 
 HALF_LN2 = math.log(2) / 2

@@ -69,3 +69,11 @@ def launches():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=bool(os.environ.get("TENTACL_TEST_FAIL_ON_STDERR")))
+def _no_driver_reports(capfd):
+    """Oclgrind reports a bad access or a race on standard error, and carries on."""
+    yield
+    tc.synchronize()
+    assert capfd.readouterr().err == ""

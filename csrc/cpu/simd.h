@@ -157,6 +157,15 @@ TENTACL_INLINE void for_each_vector(int64_t count, const Body& body) {
   if (index < count) body(index, int(count - index));
 }
 
+// Stops the compiler from loading a value again for each instruction that uses it.
+template <class V>
+TENTACL_INLINE V in_register(V value) {
+#ifdef __x86_64__
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
 // a * b + c. Spelled out because compilers choose not to fuse some accumulations.
 template <class V>
 TENTACL_INLINE V fma(V a, V b, V c) {

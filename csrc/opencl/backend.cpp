@@ -44,7 +44,7 @@ class OpenclBackend final : public Backend {
         "elementwise.vector", "elementwise.strided", "elementwise.transposing", "gemm.split",
         "conv.channels_last", "conv.channels_first", "window.vector",           "window.scalar",
         "transfer.mapped",    "transfer.staged"};
-    for (const std::string_view tile : gemm_tile_names()) names.push_back(tile);
+    for (const std::string_view tile : gemm_tile_names(info_)) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");
     return names;
   }

@@ -22,45 +22,70 @@ class ChannelsLast final : public BlockedGemm<T> {
         channels_(operands[1].shape()[3]) {
     const bool taps_touch = x_.dilation == 1 && strides_[2] == channels_;
     run_taps_ = taps_touch ? x_.kernel : 1;
+    for (int64_t ky = 0; ky < y_.kernel; ++ky) {
+      for (int64_t kx = 0; kx < x_.kernel; kx += run_taps_) {
+        const int64_t y = ky * y_.dilation, x = kx * x_.dilation;
+        runs_.push_back({y, x, y * strides_[1] + x * strides_[2]});
+      }
+    }
   }
 
  private:
   // A patch is made of runs that are contiguous in the image: one tap each, or one row of taps.
+  struct Run {
+    int64_t y, x, offset;  // From the window's corner.
+  };
+  struct Corner {
+    int64_t y, x;
+    const T* data;
+  };
+
   Rows fetch_rows(const T* image, Piece piece, Block<T> buffer) const override {
-    const int64_t run = run_taps_ * channels_, first_run = piece.k / run;
-    const int64_t first_ky = first_run * run_taps_ / x_.kernel;
-    const int64_t first_kx = first_run * run_taps_ % x_.kernel;
+    Corner corners[kTileRows];
+    bool inside = true;
     int64_t ox = piece.first % x_.output, oy = piece.first / x_.output % y_.output;
     image += piece.first / x_.output / y_.output * strides_[0];
-    for (int64_t row = 0; row < piece.count; ++row) {
-      T* to = buffer.data + row * buffer.row_stride;
-      int64_t ky = first_ky, kx = first_kx, begin = piece.k - first_run * run;
-      for (int64_t left = piece.depth; left > 0; begin = 0) {
-        const int64_t end = std::min(run, begin + left);
-        const int64_t y = y_.start(oy) + ky * y_.dilation, x = x_.start(ox) + kx * x_.dilation;
-        const T* from = image + y * strides_[1] + x * strides_[2];
-        if (y < 0 || y >= y_.input) {
-          zero(to, end - begin);
-        } else if (x >= 0 && x + run_taps_ <= x_.input) {
-          copy(to, from + begin, end - begin);
-        } else {
-          const int64_t low =
-              std::clamp(std::clamp<int64_t>(-x, 0, run_taps_) * channels_, begin, end);
-          const int64_t high =
-              std::clamp(std::clamp<int64_t>(x_.input - x, 0, run_taps_) * channels_, low, end);
-          zero(to, low - begin);
-          copy(to + low - begin, from + low, high - low);
-          zero(to + high - begin, end - high);
-        }
-        to += end - begin;
-        left -= end - begin;
-        if ((kx += run_taps_) == x_.kernel) kx = 0, ++ky;
-      }
+    for (int row = 0; row < piece.count; ++row) {
+      const int64_t y = y_.start(oy), x = x_.start(ox);
+      corners[row] = {y, x, image + y * strides_[1] + x * strides_[2]};
+      inside &= y >= 0 && y + y_.span() <= y_.input && x >= 0 && x + x_.span() <= x_.input;
       if (++ox < x_.output) continue;
       ox = 0;
       if (++oy == y_.output) oy = 0, image += strides_[0];
     }
+    const int64_t length = run_taps_ * channels_;
+    const Run* run = &runs_[piece.k / length];
+    for (int64_t done = 0, begin = piece.k % length; done < piece.depth; begin = 0, ++run) {
+      const int64_t count = std::min(length - begin, piece.depth - done);
+      T* const to = buffer.data + done;
+      if (inside && piece.count == kTileRows) {
+        const int64_t offset = run->offset + begin;
+        for_each_vector<kLanes<T>>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+          unroll<kTileRows>([&](int row) TENTACL_LAMBDA {
+            store(to + row * buffer.row_stride + i, load(corners[row].data + offset + i, lanes));
+          });
+        });
+      } else {
+        for (int row = 0; row < piece.count; ++row) {
+          copy_clipped(to + row * buffer.row_stride, corners[row], *run, begin, begin + count);
+        }
+      }
+      done += count;
+    }
     return {buffer.data, buffer.row_stride};
+  }
+
+  // Elements [begin, end) of a run, with zeros where it leaves the image.
+  void copy_clipped(T* to, Corner corner, Run run, int64_t begin, int64_t end) const {
+    const int64_t y = corner.y + run.y, x = corner.x + run.x;
+    if (y < 0 || y >= y_.input) return zero(to, end - begin);
+    const auto elements_before = [&](int64_t edge) {
+      return std::clamp(std::clamp<int64_t>(edge - x, 0, run_taps_) * channels_, begin, end);
+    };
+    const int64_t low = elements_before(0), high = elements_before(x_.input);
+    zero(to, low - begin);
+    copy(to + low - begin, corner.data + run.offset + low, high - low);
+    zero(to + high - begin, end - high);
   }
 
   // Both write whole vectors; the next run overwrites the excess.
@@ -76,6 +101,7 @@ class ChannelsLast final : public BlockedGemm<T> {
   const Dims strides_;
   const int64_t channels_;
   int64_t run_taps_;
+  std::vector<Run> runs_;
 };
 
 // Pixels are the columns of b, and the depth runs (channel, y, x). The weights are read in place.

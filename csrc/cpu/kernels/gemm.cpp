@@ -118,7 +118,10 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
                              kProductsPerNanosecond);
 
   // Streaming reads a few rows of b at a time, each for long enough that prefetchers follow.
-  const int64_t max_depth = streamed && shape.columns > width ? 32 : 2048 / element_size;
+  // The pieces are added one by one, so there must not be too many.
+  const int64_t stream_depth =
+      std::clamp<int64_t>(shape.depth / 4096, shape.rows <= 2 ? 8 : 32, 512);
+  const int64_t max_depth = streamed && shape.columns > width ? stream_depth : 2048 / element_size;
   best.depth = even_piece(shape.depth, max_depth, depth_unit);
   const int64_t panels = ceil_div(shape.columns, width);
   const int64_t fitting = l2_bytes() / 2 / (best.depth * width * element_size);

@@ -16,7 +16,16 @@ constexpr int kWindows = 4;
 constexpr int64_t kTaskTaps = 256 << 10;
 constexpr int64_t kMaxBandBytes = 128 << 10;
 
-template <class T, Window::Reduction kReduction>
+// The commonest windows are compiled with their size known, so that an input which neighbouring
+// windows share is loaded once. No taps means any window.
+struct Known {
+  int taps, stride;
+  bool matches(const WindowAxis& axis) const {
+    return axis.kernel == taps && axis.stride == stride && axis.dilation == 1;
+  }
+};
+
+template <class T, Window::Reduction kReduction, Known kKnown>
 class WindowKernel : public Kernel {
  protected:
   using V = Vec<T>;
@@ -41,32 +50,44 @@ class WindowKernel : public Kernel {
       const int64_t low = window.count_padding ? -axis->pad_before : 0;
       const int64_t high = axis->input + (window.count_padding ? axis->pad_after : 0);
       for (int64_t i = 0; i < axis->output; ++i) counts->push_back(axis->taps_within(i, low, high));
-      counts->resize(axis->output + N, 1);  // So that whole vectors can be read.
+      counts->resize(axis->output + N + kWindows, 1);  // For outputs past the edge.
     }
   }
 
-  // tap(w, ky, kx) and weight(ky, kx) give vectors; so does divisor(w), for an average.
+  // The windows are neighbours along one axis. tap(across, along) gives the vector that lies
+  // `along` input positions from the start of the first, and weight(across, k) that of tap k.
+  // divisor(w) is for an average.
   template <class Tap, class Weight, class Divisor>
-  TENTACL_INLINE void reduce(V (&results)[kWindows], V bias, const Tap& tap, const Weight& weight,
+  TENTACL_INLINE void reduce(V (&results)[kWindows], const WindowAxis& across_axis,
+                             const WindowAxis& axis, V bias, const Tap& tap, const Weight& weight,
                              const Divisor& divisor) const {
     const auto each = [](const auto& body) TENTACL_LAMBDA { unroll<kWindows>(body); };
     each([&](int w)
              TENTACL_LAMBDA { results[w] = kReduction == Window::Max ? splat(kPadding) : bias; });
-    const int64_t height = y_.kernel, width = x_.kernel;
-    for (int64_t ky = 0; ky < height; ++ky) {
-      V row_sums[kWindows] = {};  // Two levels keep the error of a large average small.
-      for (int64_t kx = 0; kx < width; ++kx) {
-        each([&](int w) TENTACL_LAMBDA {
-          const V value = tap(w, ky, kx);
-          if constexpr (kReduction == Window::Max) results[w] = maximum(results[w], value);
-          if constexpr (kReduction == Window::Average) row_sums[w] += value;
-          if constexpr (kReduction == Window::Depthwise) {
-            results[w] = fma(value, weight(ky, kx), results[w]);
-          }
+    for (int64_t across = 0; across < across_axis.kernel; ++across) {
+      V line_sums[kWindows] = {};  // Two levels keep the error of a large average small.
+      const auto add = [&](int w, int64_t k, V value) TENTACL_LAMBDA {
+        if constexpr (kReduction == Window::Max) results[w] = maximum(results[w], value);
+        if constexpr (kReduction == Window::Average) line_sums[w] += value;
+        if constexpr (kReduction == Window::Depthwise)
+          results[w] = fma(value, weight(across, k), results[w]);
+      };
+      if constexpr (kKnown.taps > 0) {
+        unroll<(kWindows - 1) * kKnown.stride + kKnown.taps>([&](auto along) TENTACL_LAMBDA {
+          const V value = in_register(tap(across, along));
+          each([&](auto w) TENTACL_LAMBDA {
+            constexpr int k = along - w * kKnown.stride;
+            if constexpr (k >= 0 && k < kKnown.taps) add(w, k, value);
+          });
         });
+      } else {
+        for (int64_t k = 0; k < axis.kernel; ++k) {
+          each([&](int w)
+                   TENTACL_LAMBDA { add(w, k, tap(across, w * axis.stride + k * axis.dilation)); });
+        }
       }
       if (kReduction == Window::Average)
-        each([&](int w) TENTACL_LAMBDA { results[w] += row_sums[w]; });
+        each([&](int w) TENTACL_LAMBDA { results[w] += line_sums[w]; });
     }
     if constexpr (kReduction == Window::Average) {
       each([&](int w) TENTACL_LAMBDA { results[w] /= divisor(w); });
@@ -93,9 +114,9 @@ class WindowKernel : public Kernel {
 };
 
 // Reads the image in place. A task is some output rows.
-template <class T, Window::Reduction kReduction>
-class Channels final : public WindowKernel<T, kReduction> {
-  using Base = WindowKernel<T, kReduction>;
+template <class T, Window::Reduction kReduction, Known kKnown>
+class Channels final : public WindowKernel<T, kReduction, kKnown> {
+  using Base = WindowKernel<T, kReduction, kKnown>;
   using Base::epilogue_, Base::in_, Base::N, Base::out_, Base::shape_, Base::x_, Base::y_;
   using typename Base::V;
 
@@ -124,42 +145,38 @@ class Channels final : public WindowKernel<T, kReduction> {
   void run_pixels(const Address* operands, const T* image, T* row, int64_t oy,
                   int64_t first) const {
     const T *weights = this->weights(operands), *biases = this->biases(operands);
-    const int64_t top = y_.start(oy), down = y_.dilation * in_[1], across = x_.dilation * in_[2];
+    const int64_t top = y_.start(oy), left = x_.start(first), width = x_.input, height = y_.input;
+    const int64_t down = y_.dilation * in_[1], pitch = in_[2], out_pitch = out_[2];
     const int64_t weight_down = this->weight_[1], weight_across = this->weight_[2];
-    // At the end of a row, the last pixel stands in for the missing ones.
-    int64_t ox[kWindows], left[kWindows];
-    const T* corner[kWindows];
-    unroll<kWindows>([&](int w) TENTACL_LAMBDA {
-      ox[w] = std::min(first + w, shape_[2] - 1);
-      left[w] = x_.start(ox[w]);
-      corner[w] = image + top * in_[1] + left[w] * in_[2];
-    });
+    const int pixels = std::min<int64_t>(kWindows, shape_[2] - first);
+    const T* corner = image + top * in_[1] + left * pitch;
     const auto sweep = [&](const auto& inside) TENTACL_LAMBDA {
       for_each_vector<N>(shape_[3], [&](int64_t c, auto lanes) TENTACL_LAMBDA {
         V results[kWindows];
         this->reduce(
-            results, biases ? load(biases + c, lanes) : V{},
-            [&](int w, int64_t ky, int64_t kx) TENTACL_LAMBDA {
-              if (!inside(w, ky, kx)) return splat(Base::kPadding);
-              return load(corner[w] + (ky * down + kx * across + c), lanes);
+            results, y_, x_, biases ? load(biases + c, lanes) : V{},
+            [&](int64_t ky, int64_t x) TENTACL_LAMBDA {
+              return inside(ky, x) ? load(corner + c + ky * down + x * pitch, lanes)
+                                   : splat(Base::kPadding);
             },
             [&](int64_t ky, int64_t kx) TENTACL_LAMBDA {
-              return load(weights + ky * weight_down + kx * weight_across + c, lanes);
+              return load(weights + c + ky * weight_down + kx * weight_across, lanes);
             },
             [&](int w) TENTACL_LAMBDA {
-              return splat(T(this->row_counts_[oy] * this->column_counts_[ox[w]]));
+              return splat(T(this->row_counts_[oy] * this->column_counts_[first + w]));
             });
-        unroll<kWindows>(
-            [&](int w) TENTACL_LAMBDA { store(row + ox[w] * out_[2] + c, results[w], lanes); });
+        unroll<kWindows>([&](int w) TENTACL_LAMBDA {
+          if (w < pixels) store(row + (first + w) * out_pitch + c, results[w], lanes);
+        });
       });
     };
-    if (top >= 0 && top + y_.span() <= y_.input && left[0] >= 0 &&
-        left[kWindows - 1] + x_.span() <= x_.input) {
-      return sweep([](int, int64_t, int64_t) { return true; });
+    if (top >= 0 && top + y_.span() <= height && left >= 0 &&
+        x_.start(first + kWindows - 1) + x_.span() <= width) {
+      return sweep([](int64_t, int64_t) { return true; });
     }
-    sweep([&](int w, int64_t ky, int64_t kx) TENTACL_LAMBDA {
-      return uint64_t(top + ky * y_.dilation) < uint64_t(y_.input) &&
-             uint64_t(left[w] + kx * x_.dilation) < uint64_t(x_.input);
+    sweep([&, dilation = y_.dilation](int64_t ky, int64_t x) TENTACL_LAMBDA {
+      return uint64_t(top + ky * dilation) < uint64_t(height) &&
+             uint64_t(left + x) < uint64_t(width);
     });
   }
 };
@@ -172,8 +189,10 @@ struct Band {
         phases(std::min(x.stride, x.span())),
         pitch(phases * phase_width) {
     const int64_t fitting = kMaxBandBytes / element_size / pitch;
-    fits = fitting >= y.span();
-    output_rows = fits ? even_piece(y.output, (fitting - y.span()) / y.stride + 1) : 1;
+    const int64_t groups =
+        fitting < y.span() ? 0 : ((fitting - y.span()) / y.stride + 1) / kWindows;
+    fits = groups > 0;
+    output_rows = fits ? even_piece(y.output, groups * kWindows, kWindows) : 1;
   }
 
   int64_t phase_width, phases, pitch, output_rows;
@@ -181,9 +200,9 @@ struct Band {
 };
 
 // A task is one band of some planes.
-template <class T, Window::Reduction kReduction>
-class Planes final : public WindowKernel<T, kReduction> {
-  using Base = WindowKernel<T, kReduction>;
+template <class T, Window::Reduction kReduction, Known kKnown>
+class Planes final : public WindowKernel<T, kReduction, kKnown> {
+  using Base = WindowKernel<T, kReduction, kKnown>;
   using Base::epilogue_, Base::in_, Base::N, Base::out_, Base::shape_, Base::x_, Base::y_;
   using typename Base::V;
 
@@ -210,7 +229,7 @@ class Planes final : public WindowKernel<T, kReduction> {
     parallel_for(ceil_div(planes, task_planes) * bands, this->threads_, [&](int64_t task) {
       const int64_t oy = task % bands * band_.output_rows, first = task / bands * task_planes;
       const int64_t rows = std::min(band_.output_rows, y_.output - oy);
-      const int64_t height = (rows - 1) * y_.stride + y_.span();
+      const int64_t height = (round_up(rows, kWindows) - 1) * y_.stride + y_.span();
       std::byte* scratch = thread_scratch(epilogue_.scratch_bytes() + kMaxBandBytes);
       T* band = reinterpret_cast<T*>(scratch + epilogue_.scratch_bytes());
       epilogue_.begin(scratch);
@@ -243,29 +262,25 @@ class Planes final : public WindowKernel<T, kReduction> {
     const T *weights = this->weights(operands), *biases = this->biases(operands);
     if (weights) weights += channel * this->weight_[0];
     const int64_t weight_down = this->weight_[1], weight_across = this->weight_[2];
-    const int64_t down = y_.dilation * band_.pitch;
+    const int64_t pitch = band_.pitch, out_pitch = out_[1];
     const int64_t* offsets = tap_offsets_.data();
     const V bias = splat(biases ? biases[channel] : T());
     for (int64_t first = 0; first < rows; first += kWindows) {
-      int64_t row[kWindows];
-      const T* corner[kWindows];
-      unroll<kWindows>([&](int w) TENTACL_LAMBDA {
-        row[w] = std::min(first + w, rows - 1);
-        corner[w] = band + row[w] * y_.stride * band_.pitch;
-      });
+      const T* corner = band + first * y_.stride * pitch;
       for_each_vector<N>(x_.output, [&](int64_t ox, auto lanes) TENTACL_LAMBDA {
         V results[kWindows];
         this->reduce(
-            results, bias,
-            [&](int w, int64_t ky, int64_t kx)
-                TENTACL_LAMBDA { return load(corner[w] + (ky * down + offsets[kx] + ox)); },
-            [&](int64_t ky, int64_t kx)
-                TENTACL_LAMBDA { return splat(weights[ky * weight_down + kx * weight_across]); },
+            results, x_, y_, bias,
+            [&](int64_t kx, int64_t y)
+                TENTACL_LAMBDA { return load(corner + ox + offsets[kx] + y * pitch); },
+            [&](int64_t kx, int64_t ky)
+                TENTACL_LAMBDA { return splat(weights[kx * weight_across + ky * weight_down]); },
             [&](int w) TENTACL_LAMBDA {
-              return this->row_counts_[oy + row[w]] * load(&this->column_counts_[ox]);
+              return this->row_counts_[oy + first + w] * load(&this->column_counts_[ox]);
             });
-        unroll<kWindows>(
-            [&](int w) TENTACL_LAMBDA { store(to + row[w] * out_[1] + ox, results[w], lanes); });
+        unroll<kWindows>([&](int w) TENTACL_LAMBDA {
+          if (first + w < rows) store(to + (first + w) * out_pitch + ox, results[w], lanes);
+        });
       });
     }
   }
@@ -291,12 +306,17 @@ bool planes_are_faster(const Window& window, const Operands& operands, int lanes
          vectors(3) * taps + copy_cost(in, 3) + copy_cost(out, 3);
 }
 
-template <class T, Window::Reduction kReduction>
+// Uses the first of the known windows that matches; the last stands for any.
+template <class T, Window::Reduction kReduction, Known kKnown, Known... kOthers>
 std::unique_ptr<Kernel> make(std::string_view variant, const Window& window,
                              const Operands& operands) {
-  if (variant == "window.planes")
-    return make_variant<Planes<T, kReduction>>(variant, window, operands);
-  return make_variant<Channels<T, kReduction>>(variant, window, operands);
+  const bool planes = variant == "window.planes";
+  if constexpr (sizeof...(kOthers) > 0) {
+    if (!kKnown.matches(planes ? window.y : window.x))
+      return make<T, kReduction, kOthers...>(variant, window, operands);
+  }
+  if (planes) return make_variant<Planes<T, kReduction, kKnown>>(variant, window, operands);
+  return make_variant<Channels<T, kReduction, kKnown>>(variant, window, operands);
 }
 
 }  // namespace
@@ -321,13 +341,20 @@ std::unique_ptr<Kernel> make_kernel(const Window& window, Operands& operands) {
     if (operands.size() > 2) make_innermost(operands[1], {3, 1, 2, 0});
   }
   return with_number_type(dtype, [&]<class T>(T) {
+    constexpr Known kAny{}, k3{3, 1}, k3By2{3, 2}, k5{5, 1}, k5By2{5, 2};
+    if constexpr (std::is_same_v<T, float>) {
+      if (window.reduction == Window::Depthwise)
+        return make<T, Window::Depthwise, k3, k3By2, k5, k5By2, kAny>(variant, window, operands);
+      if (window.reduction == Window::Max)
+        return make<T, Window::Max, k3By2, kAny>(variant, window, operands);
+    }
     if constexpr (std::is_floating_point_v<T>) {
       if (window.reduction == Window::Depthwise)
-        return make<T, Window::Depthwise>(variant, window, operands);
+        return make<T, Window::Depthwise, kAny>(variant, window, operands);
       if (window.reduction == Window::Average)
-        return make<T, Window::Average>(variant, window, operands);
+        return make<T, Window::Average, kAny>(variant, window, operands);
     }
-    return make<T, Window::Max>(variant, window, operands);
+    return make<T, Window::Max, kAny>(variant, window, operands);
   });
 }
 

@@ -22,15 +22,16 @@ struct Tile {
   int64_t items() const { return rows / item_rows * (columns / item_columns); }
   // One item works alone, with no local memory or barrier, in a group of any size.
   bool is_private() const { return items() == 1; }
+  bool fits(const DeviceInfo& device, int element_size) const {
+    const int64_t local_bytes = 2 * depth * (rows + columns + 8) * element_size;
+    return is_private() || (items() <= device.max_group_size && local_bytes <= device.local_bytes);
+  }
 };
 
 constexpr Tile kTiles[] = {
-    {"gemm.128x128", 128, 128, 8, 8, 8, 0.68},
-    {"gemm.128x64", 128, 64, 16, 8, 8, 0.66},
-    {"gemm.64x128", 64, 128, 16, 8, 8, 0.66},
-    {"gemm.64x64", 64, 64, 16, 8, 4, 0.60},
-    {"gemm.32x32", 32, 32, 16, 4, 4, 0.40},
-    {"gemm.private", 4, 4, 4, 4, 4, 0.10},
+    {"gemm.128x128", 128, 128, 8, 8, 8, 0.68}, {"gemm.128x64", 128, 64, 16, 8, 8, 0.66},
+    {"gemm.64x128", 64, 128, 16, 8, 8, 0.66},  {"gemm.64x64", 64, 64, 16, 8, 4, 0.60},
+    {"gemm.32x32", 32, 32, 16, 4, 4, 0.40},    {"gemm.private", 4, 4, 4, 4, 4, 0.10},
 };
 
 struct Choice {
@@ -68,11 +69,7 @@ std::vector<Choice> rank_choices(const DeviceInfo& device, const Sizes& sizes, i
       std::max<int64_t>(ceil_div(sizes.depth, kMaxDepth), is_forced("gemm.split") ? 2 : 1);
   std::vector<Choice> choices;
   for (const Tile& tile : kTiles) {
-    const int64_t local_bytes = 2 * tile.depth * (tile.rows + tile.columns + 8) * element_size;
-    if (!tile.is_private() &&
-        (tile.items() > device.max_group_size || local_bytes > device.local_bytes)) {
-      continue;
-    }
+    if (!tile.fits(device, element_size)) continue;
     Choice best{&tile, fewest, estimate_seconds(device, sizes, tile, fewest)};
     for (int64_t splits = fewest + 1; splits * kMinDepth <= sizes.depth; splits += 1 + splits / 8) {
       const double seconds = estimate_seconds(device, sizes, tile, splits);
@@ -246,9 +243,11 @@ class ProductBuilder {
 
 }  // namespace
 
-std::vector<std::string_view> gemm_tile_names() {
+std::vector<std::string_view> gemm_tile_names(const DeviceInfo& device) {
   std::vector<std::string_view> names;
-  for (const Tile& tile : kTiles) names.push_back(tile.name);
+  for (const Tile& tile : kTiles) {
+    if (tile.fits(device, sizeof(float))) names.push_back(tile.name);
+  }
   return names;
 }
 

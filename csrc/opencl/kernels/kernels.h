@@ -11,6 +11,6 @@ std::unique_ptr<Kernel> make_kernel(Scheduler&, const Gemm&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Conv&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Window&, Operands&);
 
-std::vector<std::string_view> gemm_tile_names();
+std::vector<std::string_view> gemm_tile_names(const DeviceInfo& device);
 
 }  // namespace tentacl::opencl

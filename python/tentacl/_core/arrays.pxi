@@ -71,6 +71,8 @@ cdef extern from *:
 
 
 cdef cnp.ndarray as_array(value, str name):
+    if type(value) is cnp.ndarray:
+        return value
     # Checking the class by name spares importing numpy.ma.
     if any(kind.__name__ == "MaskedArray" for kind in type(value).__mro__):
         raise TypeError(f"{name}: a masked array would lose its mask; pass x.filled(value)")

@@ -91,7 +91,7 @@ cdef invoke(str name, tuple operands, dict parameters, out, device, Results resu
         if isinstance(out, Tensor):
             add_tensor(job, out, seen)
             view = (<Tensor>out).view
-        elif not borrow(<cnp.ndarray>out if type(out) is cnp.ndarray else as_array(out, name), view, name):
+        elif not borrow(as_array(out, name), view, name):
             out[...] = invoke(name, operands, parameters, well_stored(out), device, results)
             return out
         job.pack.dst.push_back(view)

@@ -146,6 +146,7 @@ cdef extern from "runtime/call.h" namespace "tentacl" nogil:
         bint find(string_view, Device*, Device*) except +raise_current
         void build() except +raise_current
         void remember() except +raise_current
+
         @staticmethod
         void forget_all()
         const Plan& plan()

@@ -1,0 +1,40 @@
+"""The examples in docstrings, in the manual and in examples/ run."""
+
+import doctest
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tentacl as tc
+
+ROOT = Path(__file__).parent.parent
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text()
+]
+
+
+@pytest.mark.parametrize("name", [n for n in tc.__all__ if ">>>" in (getattr(tc, n).__doc__ or "")])
+def test_docstring(name):
+    example = doctest.DocTestParser().get_doctest(
+        getattr(tc, name).__doc__, {"tc": tc, "np": np}, name, None, 0
+    )
+    assert doctest.DocTestRunner().run(example).failed == 0
+
+
+@pytest.mark.opencl
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page):
+    source = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    assert subprocess.run([sys.executable, "-c", source]).returncode == 0
+
+
+@pytest.mark.opencl
+def test_quickstart():
+    output = subprocess.check_output([sys.executable, ROOT / "examples/quickstart.py"], text=True)
+    assert all(device.name in output for device in tc.devices())

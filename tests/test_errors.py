@@ -1,0 +1,106 @@
+"""Bad input gets a clear exception, the same on every device, and leaves `out` untouched."""
+
+import numpy as np
+import pytest
+
+import tentacl as tc
+
+
+def z(*shape, dtype="float32"):
+    return np.zeros(shape, dtype)
+
+
+X, W = z(1, 8, 8, 3), z(4, 3, 3, 3)
+
+REFUSALS = [
+    ("add", (z(2, 3), z(4)), {}, ValueError, r"shapes \(2, 3\) and \(4,\) cannot be broadcast"),
+    ("add", (z(3), z(3)), {}, ValueError, r"the result has shape \(3,\), but out has \(5,\)"),
+    ("add", (z(5), "a"), {}, TypeError, "got dtype <U1"),
+    ("add", (z(5), None), {}, TypeError, "got dtype object"),
+    ("add", (z(5), np.ma.zeros(5)), {}, TypeError, "a masked array would lose its mask"),
+    ("add", (z(5), z(*[1] * 13)), {}, ValueError, "13 dimensions, but the limit is 12"),
+    ("add", (z(5), 1), {"activation": "rilu"}, ValueError, '"rilu", but must be one of .*relu'),
+    ("add", (z(5), 1), {"activation": abs}, TypeError, "activation cannot be"),
+    ("subtract", (z(5, dtype="bool"), True), {}, TypeError, "booleans cannot be subtracted"),
+    ("astype", (z(5), "U3"), {}, TypeError, "got dtype <U3"),
+    ("matmul", (z(2, 3), z(4, 5)), {}, ValueError, "has 3 columns, but b .* has 4 rows"),
+    ("matmul", (z(2, 1, 3), z(3, 3, 1)), {}, ValueError, "batch dimensions"),
+    ("matmul", (z(3), 2), {}, ValueError, "at least one dimension"),
+    ("linear", (z(3), z(5, 4)), {}, ValueError, "expects 4 input features"),
+    ("linear", (z(3), z(5, 3), z(4)), {}, ValueError, r"bias is \(4,\), but must be \(5,\)"),
+    ("conv2d", (z(1, 3, 32, 32), z(16, 3, 3, 8)), {}, ValueError, 'pass layout="NCHW" if channels'),
+    ("conv2d", (X[0], W), {}, ValueError, "must have the four dimensions NHWC"),
+    ("conv2d", (X, W[0]), {}, ValueError, r"must be \(O, H, W, I / groups\)"),
+    ("conv2d", (X, z(4, 9, 3, 3)), {}, ValueError, "spans 9 pixels, but .* height is only 8"),
+    ("conv2d", (X, z(4, 0, 3, 3)), {}, ValueError, "the kernel's height is 0"),
+    ("conv2d", (X, W), {"stride": 0}, ValueError, "stride is 0, but must be from 1"),
+    ("conv2d", (X, W), {"stride": 1.0}, TypeError, "stride is 1.0, but must be an integer"),
+    ("conv2d", (X, W), {"stride": (1, 1, 1)}, ValueError, r"stride is \(1, 1, 1\)"),
+    ("conv2d", (X, W), {"dilation": 2**70}, ValueError, "too large"),
+    ("conv2d", (X, W), {"padding": -1}, ValueError, "padding is -1"),
+    ("conv2d", (X, W), {"padding": "full"}, ValueError, 'padding is "full"'),
+    ("conv2d", (X, W), {"padding": 2**31 - 1}, ValueError, "does not fit in 63 bits"),
+    ("conv2d", (X, W), {"groups": 3}, ValueError, "divisor of the 4 output channels"),
+    ("conv2d", (X, W), {"groups": 0}, ValueError, "groups is 0"),
+    ("conv2d", (X, W), {"layout": "nchw"}, ValueError, 'one of "NHWC", "NCHW"'),
+    ("depthwise_conv2d", (X, z(3, 1, 3, 3)), {}, ValueError, r"must be \(1, H, W, O\)"),
+    ("depthwise_conv2d", (X, z(1, 3, 3, 4)), {}, ValueError, "no multiple of the 3"),
+    ("max_pool2d", (X, 2), {"padding": 2}, ValueError, "less than the 2 pixels"),
+    ("avg_pool2d", (z(1, 0, 4, 1), 1), {}, ValueError, "no pixels"),
+    ("concatenate", ([],), {}, ValueError, "got 0 operands"),
+    ("concatenate", ([z(2, 3), z(2, 4)],), {}, ValueError, "differ only along axis 0"),
+    ("concatenate", ([z(2)], 1), {}, np.exceptions.AxisError, "axis 1 is out of bounds"),
+    ("concatenate", ([1, 2],), {}, ValueError, "zero-dimensional"),
+]
+
+
+@pytest.mark.parametrize(("name", "args", "kwargs", "error", "message"), REFUSALS)
+def test_refusals(name, args, kwargs, error, message, device):
+    out = np.full(5, 7, "float32")
+    with pytest.raises(error, match=f"^{name}: .*{message}"):
+        getattr(tc, name)(*args, out=out, device=device, **kwargs)
+    assert (out == 7).all()
+
+
+@pytest.mark.parametrize(
+    ("out", "error", "message"),
+    [
+        (np.broadcast_to(z(), 5), ValueError, "out is read-only"),
+        (tc.asarray(np.broadcast_to(z(), 5), copy=False), ValueError, "out is read-only"),
+        (np.lib.stride_tricks.as_strided(z(1), (5,), (0,)), ValueError, "elements overlap"),
+        (
+            z(5, dtype="int32"),
+            TypeError,
+            "float32 result cannot be stored in an out of dtype int32",
+        ),
+        ([0] * 5, TypeError, "out is a list"),
+    ],
+)
+def test_bad_out(out, error, message):
+    with pytest.raises(error, match=message):
+        tc.add(z(5), 1, out=out)
+    assert not np.asarray(out).any()
+
+
+def test_bad_devices(opencl):
+    with pytest.raises(ValueError, match="device is 'cuda', but must be"):
+        tc.relu(z(1), device="cuda")
+    with pytest.raises(TypeError, match="device is 0"):
+        tc.relu(z(1), device=0)
+    with pytest.raises(tc.DeviceError, match=r'no device "opencl:99": there are cpu .*opencl:0'):
+        tc.relu(z(1), device="opencl:99")
+    with pytest.raises(ValueError, match=f"the tensors are on cpu and {opencl}"):
+        tc.zeros(1, device="cpu") + tc.zeros(1, device=opencl)
+
+
+def test_bad_activation_parameters():
+    with pytest.raises(TypeError, match='unexpected parameter "alpha"'):
+        tc.Activation("leaky_relu", alpha=0.1)
+    with pytest.raises(TypeError, match='slope is "x", but must be a number'):
+        tc.Activation("leaky_relu", slope="x")
+
+
+def test_exhaustion_is_a_memory_error(device):
+    with pytest.raises(MemoryError, match="cannot allocate"):
+        tc.empty(2**60, "uint8", device=device)
+    assert tc.add(1, 1, device=device) == 2

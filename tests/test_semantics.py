@@ -1,0 +1,173 @@
+"""Values that libraries of this kind get wrong, and the rules of promotion."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import oracles
+import tentacl as tc
+from checks import assert_agrees, check, expected_of
+
+DTYPES = ["bool", *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))]
+DTYPES += ["float16", "float32", "float64"]
+
+
+def ones(*shape):
+    return np.ones(shape, "float32")
+
+
+def test_matmul_ignores_what_out_holds(device):
+    out = np.full((9, 70), np.nan, "float32")
+    tc.matmul(ones(9, 600), ones(600, 70), out=out, device=device)
+    assert (out == 600).all()
+
+
+def test_dilated_depthwise_corner_and_centre(device):
+    y = tc.depthwise_conv2d(
+        ones(1, 4, 5, 5), ones(4, 1, 3, 3), dilation=2, padding=2, layout="NCHW", device=device
+    )
+    assert (y[0, :, 0, 0] == 4).all()
+    assert (y[0, :, 2, 2] == 9).all()
+
+
+def test_strided_pointwise_convolution_with_same_padding(device):
+    x = np.arange(16, dtype="float32").reshape(1, 1, 4, 4)
+    y = tc.conv2d(x, ones(1, 1, 1, 1), stride=2, padding="same", layout="NCHW", device=device)
+    assert y.ravel().tolist() == [0, 2, 8, 10]
+
+
+def test_ceil_mode_average_counts_only_real_padding(device):
+    y = tc.avg_pool2d(
+        ones(1, 1, 4, 4), 3, stride=2, padding=1, ceil_mode=True, layout="NCHW", device=device
+    )
+    assert y.shape == (1, 1, 3, 3)
+    assert y[0, 0, 2, 2] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("values", [[1, np.nan], [np.nan, 1]])
+def test_max_pool_keeps_nan(values, device):
+    assert np.isnan(tc.max_pool2d(np.float32(values).reshape(1, 1, 2, 1), (1, 2), device=device))
+
+
+def test_float16_accumulates_in_float32(device):
+    x = np.full((1, 232, 304, 1), 1.5, "float16")
+    assert tc.avg_pool2d(x, (232, 304), device=device) == 1.5
+    assert tc.matmul(np.ones(4096, "float16"), np.ones(4096, "float16"), device=device) == 4096
+
+
+def test_long_sums_of_positive_terms_stay_accurate(device, rng):
+    check(
+        "matmul",
+        rng.random((8, 300_000), "float32"),
+        rng.random((300_000, 8), "float32"),
+        device=device,
+    )
+    check("avg_pool2d", rng.random((1, 1000, 1000, 1), "float32"), 1000, device=device)
+
+
+def test_weights_changed_in_place_give_the_new_result(device, rng):
+    x, w = rng.standard_normal((1, 6, 6, 8), "float32"), ones(8, 3, 3, 8)
+    first = check("conv2d", x, w, device=device)
+    w *= -2
+    assert_agrees(check("conv2d", x, w, device=device), first * -2)
+
+
+def test_scalars_change_between_calls(device):
+    assert [tc.multiply(ones(1), value, device=device)[0] for value in (2, 0.5, -3)] == [2, 0.5, -3]
+
+
+def edge_values(dtype):
+    if np.dtype(dtype).kind in "iu":
+        limits = np.iinfo(dtype)
+        return np.array(
+            [limits.min, limits.min + 1, 0, 1, 100, limits.max - 1, limits.max] * 11, dtype
+        )
+    powers = [
+        sign * 2.0**n + d
+        for n in (7, 8, 15, 16, 31, 32, 63, 64)
+        for sign in (1, -1)
+        for d in (-1, 0)
+    ]
+    # The last two would round differently by way of float32.
+    values = [
+        np.nan,
+        np.inf,
+        -np.inf,
+        0,
+        -0.0,
+        0.9,
+        -0.9,
+        2.5,
+        65519,
+        65520,
+        3e-8,
+        1e-6,
+        *powers,
+        1 + 2**-11 + 2**-40,
+        1 + 3 * 2**-11 - 2**-40,
+    ]
+    with np.errstate(over="ignore"):
+        return np.array(values).astype(dtype)
+
+
+@pytest.mark.parametrize("source", DTYPES)
+def test_casts_are_exact(source, device):
+    x = edge_values(source)
+    for target in DTYPES:
+        expected = expected_of("astype", x, target)
+        np.testing.assert_array_equal(tc.astype(x, target, device=device), expected, strict=True)
+
+
+def test_every_float16_survives_a_round_trip(device):
+    x = np.arange(2**16, dtype="uint16").view("float16")
+    wide = tc.astype(x, "float32", device=device)
+    np.testing.assert_array_equal(wide, x.astype("float32"))
+    halfway = (wide[:0x7BFF] + wide[1:0x7C00]) / 2
+    for values in (wide, halfway, np.nextafter(halfway, 0)):
+        np.testing.assert_array_equal(
+            tc.astype(values, "float16", device=device), values.astype("float16")
+        )
+
+
+def test_promotion_is_numpys_without_new_float64():
+    for a, b in itertools.product(DTYPES, [*DTYPES, True, 1, 1.0]):
+        operands = np.ones(1, a), np.ones(1, b) if isinstance(b, str) else b
+        assert tc.add(*operands).dtype == oracles.promoted(*operands), (a, b)
+
+
+def test_scalars_are_weak():
+    assert tc.multiply(ones(2), np.float64(2)).dtype == "float32"
+    assert tc.add(np.int8([1]), np.int64(2)).dtype == "int8"
+    assert tc.add(1, 2.0).dtype == "float32"
+    assert tc.add(np.ones(1), 0.1)[0] == 1.1
+    assert tc.add(np.uint64([0]), 2**64 - 1)[0] == 2**64 - 1
+    assert tc.divide(np.int8([100]), 400)[0] == 0.25
+    with pytest.raises(OverflowError, match="add: Python integer 300 out of bounds for int8"):
+        tc.add(np.int8([1]), 300)
+
+
+ACTIVATIONS = [
+    *oracles.ACTIVATIONS,
+    tc.Activation("clip", low=-0.5, high=2),
+    tc.Activation("leaky_relu", slope=0.3),
+    tc.Activation("elu", alpha=0.7),
+    tc.Activation("affine", a=-2, b=0.25),
+    tc.Activation("tanh", a=1.7, b=0.6),
+    tc.Activation("silu", beta=1.702),
+    tc.Activation("gelu", approximate="tanh"),
+]
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS, ids=str)
+def test_activations_within_1e_6(activation, device):
+    sizes = np.concatenate([np.linspace(0, 12, 2000), np.geomspace(1e-30, 1e12, 500)])
+    x = np.concatenate([sizes, -sizes, [np.nan, np.inf]]).astype("float32")
+    result, expected = (
+        tc.activate(x, activation, device=device),
+        expected_of("activate", x, activation),
+    )
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(result[~finite], expected[~finite], strict=True)
+    result, expected = result[finite], expected[finite]
+    assert (np.abs(result - expected) <= 1e-6 * np.maximum(1, np.abs(expected))).all()
