@@ -43,7 +43,9 @@ macro(add_instruction_set isa)
                          -fno-math-errno -fno-trapping-math -ffp-contract=fast -Wno-psabi)
   list(APPEND objects $<TARGET_OBJECTS:${isa}>)
 endmacro()
-set_source_files_properties(csrc/cpu/kernels/casts.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# These leave some loops to the vectoriser.
+set_source_files_properties(csrc/cpu/kernels/casts.cpp csrc/cpu/kernels/lanewise.cpp
+                            csrc/cpu/kernels/reduce.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TENTACL_X86)

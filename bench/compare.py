@@ -8,11 +8,29 @@ from collections import defaultdict
 import numpy as np
 
 import harness
-from workloads import Workload
+from workloads.spec import Workload
 
 ROUNDS = 5
 SAMPLES = 5
 SAMPLE_SECONDS = 0.004
+
+
+def agree(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Quantised results may be a step or two apart."""
+    difference = np.abs(ours.astype(np.result_type(ours, np.float32)) - theirs)
+    if ours.dtype.kind in "iu" and ours.itemsize == 1:
+        return bool(difference.max() <= 2)
+    return bool(
+        np.linalg.norm(difference)
+        <= (1e-3 if ours.itemsize == 2 else 1e-5) * np.linalg.norm(theirs)
+    )
+
+
+def copy_bandwidth(device: str) -> float:
+    """Bytes read and written per second, by a copy too large for any cache."""
+    x = tc.zeros(1 << 26, device=device)
+    runner = harness.Runner("tentacl", x.copy, tc.Scheduler.get(device).sync)
+    return 2 * x.nbytes / statistics.median(runner.seconds_per_call(10) for _ in range(SAMPLES))
 
 
 def measure(workload: Workload, device: str) -> tuple[dict[str, float], int]:
@@ -20,9 +38,10 @@ def measure(workload: Workload, device: str) -> tuple[dict[str, float], int]:
     runners = [
         harness.bind(workload, name, device) for name in harness.libraries_for(workload, device)
     ]
-    ours, *theirs = (runner.result() for runner in runners)
-    for result in theirs:
-        if np.linalg.norm(ours - result) > 1e-5 * np.linalg.norm(result):
+    ours, *theirs = (runner.results() for runner in runners)
+    # Peers may have fewer results, and LiteRT's detections a batch axis.
+    for results in theirs:
+        if not all(agree(a.ravel(), b.ravel()) for a, b in zip(ours, results, strict=False)):
             raise SystemExit(f"{workload.id}: the results differ")
     calls = [runner.calls_filling(SAMPLE_SECONDS) for runner in runners]
     samples = defaultdict(list)
@@ -32,7 +51,10 @@ def measure(workload: Workload, device: str) -> tuple[dict[str, float], int]:
             runner.run(count)
             samples[runner.library] += [runner.seconds_per_call(count) for _ in range(SAMPLES)]
             runner.settle()
-    moved = ours.nbytes + sum(np.prod(shape) for shape in workload.shapes) * ours.itemsize
+    written, read = (
+        sum(x.nbytes for x in side) for side in (ours, harness.arrays_in(workload.arguments()))
+    )
+    moved = written * workload.result_traffic if workload.result_traffic else written + read
     return {name: statistics.median(times) for name, times in samples.items()}, moved
 
 
@@ -43,6 +65,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     print(harness.set_up(arguments.device, arguments.threads))
+
+    copying = copy_bandwidth(arguments.device)
+    print(f"A copy moves {copying / 1e9:.0f} GB/s")
 
     ratios = defaultdict(list)
     for workload in harness.workloads_for(arguments.device):
@@ -56,6 +81,9 @@ def main() -> None:
             else f"{moved / ours / 1e9:.0f} GB/s"
         )
         line = f"{workload.id:<62} {ours * 1e6:10.2f} us {rate:>14}"
+        if workload.group == "huge streaming":
+            ratios["share of a copy's bandwidth"].append(moved / ours / copying)
+            line += f" {moved / ours / copying:4.0%}"
         if seconds:
             peer = min(seconds, key=seconds.__getitem__)
             ratios[workload.group].append(seconds[peer] / ours)

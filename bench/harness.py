@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,10 +11,32 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tentacl as tc
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS
+from workloads.spec import Workload
 
 # Longer than any library's workers spin, so that they do not take a core from the next one.
-SETTLE_SECONDS = {"tentacl": 0.001, "torch": 0.03, "numpy": 0.2}
+SETTLE_SECONDS = {"tentacl": 0.001, "torch": 0.03, "numpy": 0.2, "litert": 0.05}
+
+
+def arrays_in(value: Any) -> list[np.ndarray]:
+    """All the data in an operand or a result."""
+    if isinstance(value, tc.QTensor):
+        return arrays_in(value.values)
+    if isinstance(value, tuple | list) or is_dataclass(value):
+        parts = vars(value).values() if is_dataclass(value) else value
+        return [array for part in parts if part is not None for array in arrays_in(part)]
+    return [np.asarray(value.cpu() if isinstance(value, torch.Tensor) else value)]
+
+
+def converted(value: Any, convert: Callable[[np.ndarray], Any]) -> Any:
+    """The same operand, with each array in it converted."""
+    if isinstance(value, tc.QTensor):
+        return replace(value, values=convert(value.values))
+    if is_dataclass(value):
+        return replace(
+            value, **{name: converted(part, convert) for name, part in vars(value).items()}
+        )
+    return convert(value) if isinstance(value, np.ndarray) else value
 
 
 @dataclass(frozen=True)
@@ -22,10 +44,10 @@ class Runner:
     library: str
     call: Callable[[], Any]
     wait: Callable[[], None]
+    settle_seconds: float | None = None
 
-    def result(self) -> np.ndarray:
-        value = self.call()
-        return np.asarray(value.cpu() if isinstance(value, torch.Tensor) else value)
+    def results(self) -> list[np.ndarray]:
+        return arrays_in(self.call())
 
     def run(self, calls: int) -> None:
         call = self.call
@@ -43,7 +65,7 @@ class Runner:
         return max(1, round(seconds / self.seconds_per_call(3)))
 
     def settle(self) -> None:
-        time.sleep(SETTLE_SECONDS[self.library])
+        time.sleep(self.settle_seconds or SETTLE_SECONDS[self.library])
 
 
 def set_up(device: str, threads: int | None) -> str:
@@ -67,25 +89,32 @@ def set_up(device: str, threads: int | None) -> str:
 
 
 def workloads_for(device: str) -> list[Workload]:
-    return [workload for workload in WORKLOADS if device != "cpu" or not workload.gpu_only]
+    return [
+        workload
+        for workload in WORKLOADS
+        if workload.only in (None, "cpu" if device == "cpu" else "gpu")
+    ]
 
 
 def libraries_for(workload: Workload, device: str) -> list[str]:
     if device == "cpu":
         return list(workload.calls)
-    return ["tentacl", *["torch"] * torch.cuda.is_available()]
+    return ["tentacl", *["torch"] * (torch.cuda.is_available() and "torch" in workload.calls)]
 
 
 def bind(workload: Workload, library: str, device: str) -> Runner:
     """On the CPU, arrays go in and out. On any other device, the operands are already there."""
-    arrays: list[Any] = workload.arrays()
-    function = workload.calls[library]
+    arrays, function = workload.arguments(), workload.calls[library]
     if library == "torch":
-        tensors = [torch.from_numpy(x).to("cpu" if device == "cpu" else "cuda") for x in arrays]
-        wait = torch.cpu.synchronize if device == "cpu" else torch.cuda.synchronize
-        return Runner(library, partial(function, *tensors), wait)
+        place = "cpu" if device == "cpu" else "cuda"
+        tensors = [converted(x, lambda array: torch.from_numpy(array).to(place)) for x in arrays]
+        return Runner(library, partial(function, *tensors), getattr(torch, place).synchronize)
     if library == "numpy":
-        return Runner(library, partial(function, *arrays), lambda: None)
+        # Only its matrix products leave threads spinning.
+        idle = "numpy" if workload.flops or "computing" in workload.group else "tentacl"
+        return Runner(library, partial(function, *arrays), lambda: None, SETTLE_SECONDS[idle])
+    if library == "litert":
+        return Runner(library, function(*arrays, threads=tc.get_num_threads()), lambda: None)
     if device != "cpu":
-        arrays = [tc.asarray(x, device=device) for x in arrays]
+        arrays = [converted(x, partial(tc.asarray, device=device)) for x in arrays]
     return Runner(library, partial(function, *arrays, device=device), tc.Scheduler.get(device).sync)

@@ -1,5 +1,5 @@
 // The start of every program. The host defines WIDE_INDEX, HAS_INT64 and HAS_FLOAT64 before it, and
-// the function compute() after it.
+// steps.cl and its elementwise functions follow.
 
 #if HAS_FLOAT64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -54,24 +54,15 @@ INLINE bool is_inside(index_t position, Axis axis) {
   return position >= 0 && position < axis.input;
 }
 
-// Unlike fmax and fmin, these keep NaN.
-#define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
-#define MINIMUM(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
-
-INLINE float half_to_float(ushort bits) { return vload_half(0, (const half*)&bits); }
-
-INLINE ushort float_to_half(float x) {
-  ushort bits;
-  vstore_half_rte(x, 0, (half*)&bits);
-  return bits;
-}
-
-#if HAS_FLOAT64
-// Rounds toward zero and marks an inexact result in the last bit, so that rounding again gives what
-// one rounding would. Drivers' own conversions often round twice.
-INLINE ushort double_to_half(double x) {
-  const float nearest = (float)x;
-  const uint bits = as_uint(nearest) - (fabs((double)nearest) > fabs(x));
-  return float_to_half(as_float(bits | ((double)nearest != x)));
-}
+// WIDTH elements of a type as one value, and as a union of that value and its lanes.
+#if !defined(WIDTH) || WIDTH == 1
+#define VECTOR_OF(type) type
+#else
+#define VECTOR_OF(type) PASTE(type, WIDTH)
 #endif
+#define RUN_OF(type)       \
+  union {                  \
+    VECTOR_OF(type) whole; \
+    type lanes[WIDTH];     \
+  }
+#define EACH_LANE UNROLL for (int lane = 0; lane < WIDTH; ++lane)

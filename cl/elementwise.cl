@@ -1,56 +1,14 @@
-// result = compute(sources...) over strided operands.
-//
-// EACH_SOURCE(X) expands to X(position, type, access) for each source, where access is:
-//   VALUE   a scalar, passed as a parameter
+// result = compute(sources...), where a source's access (see strided.cl) is:
 //   VECTOR  contiguous and aligned along the last axis
 //   SPLAT   the same along the last axis
 //   GATHER  any strides
 //   ACROSS  contiguous along the second-last axis (only with TILE)
-
-typedef struct {
-  index_t size, rows, columns;
-  Divisor shape[RANK];  // With TILE, the last two count tiles.
-  index_t strides[SOURCES + 1][RANK];
-} Layout;
-
-#define PARAMETER(i, type, access) PARAMETER_##access(type, source##i),
-#define PARAMETER_VALUE(type, name) type name
-#define PARAMETER_VECTOR(type, name) TENSOR(const type, name)
-#define PARAMETER_SPLAT PARAMETER_VECTOR
-#define PARAMETER_GATHER PARAMETER_VECTOR
-#define PARAMETER_ACROSS PARAMETER_VECTOR
-#define FIRST(i) (source##i + source##i##_start + offsets[i])
-
-// The offset of each operand at a position. Steps along the last two axes count `scale` times, and
-// their indices are returned in `inner`.
-INLINE void locate(Layout layout, index_t position, index_t scale, index_t* offsets,
-                   index_t* inner) {
-  UNROLL for (int i = 0; i <= SOURCES; ++i)
-    offsets[i] = 0;
-  UNROLL for (int axis = RANK - 1; axis >= 0; --axis) {
-    index_t index = axis == 0 ? position : peel(&position, layout.shape[axis]);
-    if (axis >= RANK - 2) inner[RANK - 1 - axis] = index *= scale;
-    UNROLL for (int i = 0; i <= SOURCES; ++i)
-      offsets[i] += index * layout.strides[i][axis];
-  }
-}
 
 #ifndef TILE
 
 // A work-item handles REPEATS runs of WIDTH elements. All its loads come before its first store, so
 // that they are in flight together.
 
-#if WIDTH == 1
-#define VECTOR_OF(type) type
-#else
-#define VECTOR_OF(type) PASTE(type, WIDTH)
-#endif
-#define RUN_OF(type)       \
-  union {                  \
-    VECTOR_OF(type) whole; \
-    type lanes[WIDTH];     \
-  }
-#define EACH_LANE UNROLL for (int lane = 0; lane < WIDTH; ++lane)
 // Only a single axis may end in a short run.
 #define RUN_LENGTH(first) (RANK > 1 ? WIDTH : (int)min((index_t)WIDTH, layout.size - first))
 
@@ -87,7 +45,7 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(RESULT, result), Layout layout CON
     if (first >= layout.size) break;
     const int length = RUN_LENGTH(first);
     RUN_OF(RESULT) values;
-    EACH_LANE values.lanes[lane] = compute(0 EACH_SOURCE(ARGUMENT) CONSTANTS);
+    EACH_LANE values.lanes[lane] = compute(0 EACH_SOURCE(ARGUMENT) compute_CONSTANTS);
     global RESULT* target = result + result_start + targets[r];
     if (length == WIDTH) {
       *(global VECTOR_OF(RESULT)*)target = values.whole;
@@ -120,20 +78,25 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(RESULT, result), Layout layout CON
 #define ARGUMENT_GATHER(i) FIRST(i)[AT(i, line, lane)]
 #define ARGUMENT_ACROSS(i) square##i[lane][line]
 
-kernel
-__attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(EACH_SOURCE(PARAMETER)
-                                                                TENSOR(RESULT, result),
-                                                            Layout layout CONSTANT_PARAMETERS) {
+typedef struct {
+  Layout tiles;
+  index_t rows, columns;
+} Problem;
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void run(EACH_SOURCE(PARAMETER)
+                                                                       TENSOR(RESULT, result),
+                                                                   Problem p CONSTANT_PARAMETERS) {
+  const Layout layout = p.tiles;
   index_t offsets[SOURCES + 1], corner[2];
   locate(layout, get_group_id(0), TILE, offsets, corner);
-  const int rows = min((index_t)TILE, layout.rows - corner[1]);
-  const int columns = min((index_t)TILE, layout.columns - corner[0]);
+  const int rows = min((index_t)TILE, p.rows - corner[1]);
+  const int columns = min((index_t)TILE, p.columns - corner[0]);
   const int lane = get_local_id(0) % TILE, first_line = get_local_id(0) / TILE;
   EACH_SOURCE(STAGE)
   barrier(CLK_LOCAL_MEM_FENCE);
   result += result_start + offsets[SOURCES];
   EACH_LINE if (line < rows && lane < columns) {
-    result[AT(SOURCES, line, lane)] = compute(0 EACH_SOURCE(ARGUMENT) CONSTANTS);
+    result[AT(SOURCES, line, lane)] = compute(0 EACH_SOURCE(ARGUMENT) compute_CONSTANTS);
   }
 }
 

@@ -128,9 +128,28 @@ INLINE void stash(int mode, int lines, const Lanes* quads, SHARED Quad* tile) {
 #define COLUMN_QUAD(j) (across + (j) * ITEMS_ACROSS)
 #define EACH_ROW UNROLL for (int i = 0; i < ITEM_ROWS; ++i)
 #define EACH_COLUMN_QUAD UNROLL for (int j = 0; j < ITEM_COLUMNS / 4; ++j)
+#define ROW (corner + ROW_QUAD(i / 4) * 4 + i % 4)
+#define COLUMN (first_column + COLUMN_QUAD(j) * 4)
+#define EACH_RESULT_QUAD \
+  EACH_ROW EACH_COLUMN_QUAD if (ROW < p.result.rows && COLUMN < p.result.columns)
+#define EACH_RESULT_LANE UNROLL for (int lane = 0; lane < 4; ++lane)
+#define IS_INSIDE(lane) (C_VECTOR || COLUMN + lane < p.result.columns)
+#define TARGET(lane) (c + (ROW * p.result.c.row + column_offset(p.result, COLUMN + lane)))
 
-kernel GROUP_ATTRIBUTE void run(TENSOR(const T, a), TENSOR(const T, b), BIAS_PARAMETER TENSOR(T, c),
-                                Problem p CONSTANT_PARAMETERS) {
+#if BYTES
+// The dot products of four unsigned bytes with each of four sets of four signed ones.
+INLINE uint4 PRODUCT(uint a, uint4 b) {
+  uint4 sum = 0;
+  UNROLL for (int shift = 0; shift < 32; shift += 8)
+    sum += (a >> shift & 0xff) * as_uint4(as_int4(b << (24 - shift)) >> 24);
+  return sum;
+}
+#else
+#define PRODUCT(a, b) ((a) * (b))
+#endif
+
+kernel GROUP_ATTRIBUTE void run(TENSOR(const T, a), TENSOR(const T, b),
+                                BIAS_PARAMETER TENSOR(STORED, c), Problem p CONSTANT_PARAMETERS) {
   SHARED Quad a_tiles[2][TILE_DEPTH * PITCH(TILE_ROWS)],
       b_tiles[2][TILE_DEPTH * PITCH(TILE_COLUMNS)];
   index_t item = TILE_ID;
@@ -150,47 +169,60 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const T, a), TENSOR(const T, b), BIAS_PAR
   find_lines(A_MODE, TILE_ROWS, p, p.a, first_row, a_lines);
   find_lines(B_MODE, TILE_COLUMNS, p, p.b, first_column, b_lines);
   Lanes a_quads[QUADS(TILE_ROWS)], b_quads[QUADS(TILE_COLUMNS)];
-  Quad sums[ITEM_ROWS][ITEM_COLUMNS / 4];
-  EACH_ROW EACH_COLUMN_QUAD sums[i][j] = (Quad)((T)0);
 
   index_t k = split * p.split_depth;
   const index_t end = k + min(p.split_depth, p.depth - k);
   fetch(A_MODE, TILE_ROWS, p, p.a, a, a_lines, k, end, a_quads);
   fetch(B_MODE, TILE_COLUMNS, p, p.b, b, b_lines, k, end, b_quads);
-  for (int buffer = 0; k < end; buffer ^= GROUP > 1) {
-    stash(A_MODE, TILE_ROWS, a_quads, a_tiles[buffer]);
-    stash(B_MODE, TILE_COLUMNS, b_quads, b_tiles[buffer]);
-    BARRIER;
-    k += TILE_DEPTH;
-    fetch(A_MODE, TILE_ROWS, p, p.a, a, a_lines, k, end, a_quads);
-    fetch(B_MODE, TILE_COLUMNS, p, p.b, b, b_lines, k, end, b_quads);
-    UNROLL for (int step = 0; step < TILE_DEPTH; ++step) {
-      Lanes rows[ITEM_ROWS / 4];
-      Quad columns[ITEM_COLUMNS / 4];
-      UNROLL for (int i = 0; i < ITEM_ROWS / 4; ++i) {
-        rows[i].whole = a_tiles[buffer][step * PITCH(TILE_ROWS) + ROW_QUAD(i)];
-      }
-      EACH_COLUMN_QUAD columns[j] = b_tiles[buffer][step * PITCH(TILE_COLUMNS) + COLUMN_QUAD(j)];
-      EACH_ROW EACH_COLUMN_QUAD sums[i][j] += rows[i / 4].lanes[i % 4] * columns[j];
-    }
-  }
-
   c += c_start + split * p.split_stride + batch_offset(p.result, p.result.c, item);
-  EACH_ROW EACH_COLUMN_QUAD {
-    const index_t row = first_row + ROW_QUAD(i / 4) * 4 + i % 4,
-                  column = first_column + COLUMN_QUAD(j) * 4;
-    if (row >= p.result.rows || column >= p.result.columns) continue;
-    global T* target = c + row * p.result.c.row;
-    Lanes values;
-    values.whole = sums[i][j];
-    UNROLL for (int lane = 0; lane < 4; ++lane) {
-      if (!C_VECTOR && column + lane >= p.result.columns) break;
-#if BIASED
-      values.lanes[lane] += BIAS_AT(item, row, column + lane);
-#endif
-      values.lanes[lane] = compute(0, values.lanes[lane] CONSTANTS);
-      if (!C_VECTOR) target[column_offset(p.result, column + lane)] = values.lanes[lane];
+  // With ROUNDS, the sums start afresh every ROUND_DEPTH, and c holds the total of the earlier
+  // ones.
+  for (int buffer = 0, is_first = 1;; is_first = 0) {
+    Quad sums[ITEM_ROWS][ITEM_COLUMNS / 4];
+    EACH_ROW EACH_COLUMN_QUAD sums[i][j] = (Quad)((T)0);
+    for (const index_t stop = ROUNDS ? min(k + ROUND_DEPTH, end) : end; k < stop;
+         buffer ^= GROUP > 1) {
+      stash(A_MODE, TILE_ROWS, a_quads, a_tiles[buffer]);
+      stash(B_MODE, TILE_COLUMNS, b_quads, b_tiles[buffer]);
+      BARRIER;
+      k += TILE_DEPTH;
+      fetch(A_MODE, TILE_ROWS, p, p.a, a, a_lines, k, end, a_quads);
+      fetch(B_MODE, TILE_COLUMNS, p, p.b, b, b_lines, k, end, b_quads);
+      UNROLL for (int step = 0; step < TILE_DEPTH; ++step) {
+        Lanes rows[ITEM_ROWS / 4];
+        Quad columns[ITEM_COLUMNS / 4];
+        UNROLL for (int i = 0; i < ITEM_ROWS / 4; ++i) {
+          rows[i].whole = a_tiles[buffer][step * PITCH(TILE_ROWS) + ROW_QUAD(i)];
+        }
+        EACH_COLUMN_QUAD columns[j] = b_tiles[buffer][step * PITCH(TILE_COLUMNS) + COLUMN_QUAD(j)];
+        EACH_ROW EACH_COLUMN_QUAD sums[i][j] += PRODUCT(rows[i / 4].lanes[i % 4], columns[j]);
+      }
     }
-    if (C_VECTOR) *(global Quad*)(target + column_offset(p.result, column)) = values.whole;
+
+    const bool is_last = !ROUNDS || k >= end;
+    // k is never negative. This hides from the compiler that the addresses are the same in every
+    // round, or it would keep them all in registers.
+    const index_t corner = ROUNDS ? first_row + min(k, (index_t)0) : first_row;
+    if (ROUNDS && !is_first) EACH_RESULT_QUAD {
+        Lanes earlier;
+        if (C_VECTOR) earlier.whole = *(global Quad*)TARGET(0);
+        EACH_RESULT_LANE if (!C_VECTOR) earlier.lanes[lane] = IS_INSIDE(lane) ? *TARGET(lane) : 0;
+        sums[i][j] += earlier.whole;
+      }
+    EACH_RESULT_QUAD {
+      Lanes values;
+      values.whole = sums[i][j];
+      union {
+        PASTE(STORED, 4) whole;
+        STORED lanes[4];
+      } results;
+      EACH_RESULT_LANE if (IS_INSIDE(lane)) {
+        results.lanes[lane] =
+            is_last ? FINISH(values.lanes[lane], item, ROW, COLUMN + lane) : values.lanes[lane];
+        if (!C_VECTOR) *TARGET(lane) = results.lanes[lane];
+      }
+      if (C_VECTOR) *(global PASTE(STORED, 4)*)TARGET(0) = results.whole;
+    }
+    if (is_last) return;
   }
 }

@@ -12,7 +12,7 @@ typedef struct {
 } Strides;
 
 typedef struct {
-  index_t rows, columns;
+  index_t rows, columns, table_stride;
   Divisor inner_batch, middle_batch;
   // With FOLDED_IMAGES the columns run through several images of this many pixels, which lie along
   // the middle batch axis.
@@ -20,13 +20,29 @@ typedef struct {
   Strides c, bias;
 } Result;
 
+#if QUANTIZED
+#define STORED uchar
+#else
+#define STORED T
+#endif
+
 #if BIASED
 #define BIAS_PARAMETER TENSOR(const T, bias),
-#define BIAS_AT(item, i, j)                                                                 \
-  bias[bias_start + batch_offset(p.result, p.result.bias, item) + (i) * p.result.bias.row + \
-       (j) * p.result.bias.column]
+#define BIAS_AT(item, i, j)                                                                    \
+  (bias + bias_start + batch_offset(p.result, p.result.bias, item) + (i) * p.result.bias.row + \
+   (j) * p.result.bias.column)
 #else
 #define BIAS_PARAMETER
+#endif
+
+// The result at (i, j) of a batch item, from its sum.
+#if QUANTIZED
+#define FINISH(sum, item, i, j) \
+  requantize(sum + *BIAS_AT(item, i, j), BIAS_AT(item, i, j), p.result.table_stride)
+#elif BIASED
+#define FINISH(sum, item, i, j) compute(0, sum + *BIAS_AT(item, i, j) compute_CONSTANTS)
+#else
+#define FINISH(sum, item, i, j) compute(0, sum compute_CONSTANTS)
 #endif
 
 INLINE index_t batch_offset(Result result, Strides strides, index_t item) {

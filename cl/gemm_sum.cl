@@ -6,7 +6,7 @@ typedef struct {
   Divisor columns, rows;
 } Problem;
 
-kernel void run(TENSOR(const T, partial), BIAS_PARAMETER TENSOR(T, c),
+kernel void run(TENSOR(const T, partial), BIAS_PARAMETER TENSOR(STORED, c),
                 Problem p CONSTANT_PARAMETERS) {
   index_t item = get_global_id(0);
   if (item >= p.size) return;
@@ -15,9 +15,6 @@ kernel void run(TENSOR(const T, partial), BIAS_PARAMETER TENSOR(T, c),
 #pragma unroll 4
   for (index_t split = 0; split < p.splits; ++split) sum += partial[split * p.size];
   const index_t column = peel(&item, p.columns), row = peel(&item, p.rows);
-#if BIASED
-  sum += BIAS_AT(item, row, column);
-#endif
   c[c_start + batch_offset(p.result, p.result.c, item) + row * p.result.c.row +
-    column_offset(p.result, column)] = compute(0, sum CONSTANTS);
+    column_offset(p.result, column)] = FINISH(sum, item, row, column);
 }

@@ -2,7 +2,7 @@
 // output rows; neighbouring items are neighbours in memory: columns if PLANAR, else channels.
 
 typedef struct {
-  index_t items, count_padding;
+  index_t items, count_padding, table_stride;
   Divisor channels, bands;
   Axis y, x;
   index_t image_stride, channel_stride, bias_stride;
@@ -10,18 +10,11 @@ typedef struct {
   index_t result_strides[4];  // Image, y, x, channel.
 } Problem;
 
-#if WIDTH == 1
-typedef T Vector;
-#else
-typedef PASTE(T, WIDTH) Vector;
-#endif
-typedef union {
-  Vector whole;
-  T lanes[WIDTH];
-} Run;
+typedef VECTOR_OF(T) Vector;
+typedef RUN_OF(T) Run;
+typedef RUN_OF(STORED) StoredRun;
 
 #define EACH_ROW UNROLL for (int r = 0; r < ROWS; ++r)
-#define EACH_LANE UNROLL for (int lane = 0; lane < WIDTH; ++lane)
 #if THREE_BY_THREE
 #define EACH_TAP(k, axis) UNROLL for (index_t k = 0; k < 3; ++k)
 #else
@@ -37,14 +30,14 @@ INLINE index_t counted_taps(index_t start, Axis axis, bool count_padding) {
   return count;
 }
 
-kernel void run(TENSOR(const T, image),
+kernel void run(TENSOR(const STORED, image),
 #if WEIGHTED
                 TENSOR(const T, weights),
 #endif
 #if BIASED
                 TENSOR(const T, bias),
 #endif
-                TENSOR(T, result), Problem p CONSTANT_PARAMETERS) {
+                TENSOR(STORED, result), Problem p CONSTANT_PARAMETERS) {
   index_t n = get_global_id(0), channel;
   if (n >= p.items) return;
   if (!PLANAR) channel = peel(&n, p.channels) * WIDTH;
@@ -55,11 +48,15 @@ kernel void run(TENSOR(const T, image),
   index_t top[ROWS];
   EACH_ROW top[r] = min(first_row + r, p.y.output.value - 1) * p.y.stride - p.y.pad_before;
 
+#if QUANTIZED
+  const STORED padding = bias[bias_start + PADDING_ROW * p.table_stride];
+#else
+  const STORED padding = PADDING;
+#endif
   Run totals[ROWS];
-  EACH_ROW totals[r].whole = (Vector)((T)PADDING);
+  Vector settled[ROWS];  // A large window is summed in two levels, which keeps the error small.
+  EACH_ROW settled[r] = totals[r].whole = (Vector)((T)PADDING);
   EACH_TAP(ky, p.y) {
-    Vector row_sums[ROWS];  // Two levels keep the error of a large average small.
-    EACH_ROW row_sums[r] = (Vector)((T)0);
     EACH_TAP(kx, p.x) {
       const index_t x = left + kx * p.x.dilation;
 #if WEIGHTED
@@ -69,22 +66,31 @@ kernel void run(TENSOR(const T, image),
 #endif
       EACH_ROW {
         const index_t y = top[r] + ky * p.y.dilation;
-        Run value;
-        value.whole = (Vector)((T)PADDING);
+        StoredRun stored;
+        stored.whole = (VECTOR_OF(STORED))(padding);
         if (is_inside(y, p.y) && is_inside(x, p.x)) {
-          value.whole = *(global const Vector*)(image + (y * p.y.pitch + x * p.x.pitch));
+          stored.whole =
+              *(global const VECTOR_OF(STORED)*)(image + (y * p.y.pitch + x * p.x.pitch));
         }
+        Run value;
+        EACH_LANE value.lanes[lane] = stored.lanes[lane];
 #if WEIGHTED
         totals[r].whole += value.whole * weight;
 #elif AVERAGE
-        row_sums[r] += value.whole;
+        totals[r].whole += value.whole;
 #else
         EACH_LANE totals[r].lanes[lane] = MAXIMUM(totals[r].lanes[lane], value.lanes[lane]);
 #endif
       }
+#if TAPS_PER_SUM
+      if ((ky * p.x.taps.value + kx) % TAPS_PER_SUM == 0) EACH_ROW {
+          settled[r] += totals[r].whole;
+          totals[r].whole = (Vector)((T)0);
+        }
+#endif
     }
-    if (AVERAGE) EACH_ROW totals[r].whole += row_sums[r];
   }
+  if (TAPS_PER_SUM) EACH_ROW totals[r].whole += settled[r];
 
   result += result_start + n * p.result_strides[0] + ox * p.result_strides[2] +
             channel * p.result_strides[3];
@@ -95,7 +101,13 @@ kernel void run(TENSOR(const T, image),
 #elif BIASED
     EACH_LANE totals[r].lanes[lane] += bias[bias_start + (channel + lane) * p.bias_stride];
 #endif
-    EACH_LANE totals[r].lanes[lane] = compute(0, totals[r].lanes[lane] CONSTANTS);
-    *(global Vector*)(result + (first_row + r) * p.result_strides[1]) = totals[r].whole;
+    StoredRun stored;
+#if QUANTIZED
+    EACH_LANE stored.lanes[lane] =
+        requantize(totals[r].lanes[lane], bias + bias_start + channel + lane, p.table_stride);
+#else
+    EACH_LANE stored.lanes[lane] = compute(0, totals[r].lanes[lane] compute_CONSTANTS);
+#endif
+    *(global VECTOR_OF(STORED)*)(result + (first_row + r) * p.result_strides[1]) = stored.whole;
   }
 }

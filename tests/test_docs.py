@@ -34,6 +34,11 @@ def test_page(page):
     assert subprocess.run([sys.executable, "-c", source]).returncode == 0
 
 
+def test_the_table_of_operators_is_current():
+    table = subprocess.check_output([sys.executable, ROOT / "scripts/operator_table.py"], text=True)
+    assert table in (ROOT / "docs/operators.md").read_text()
+
+
 @pytest.mark.opencl
 def test_quickstart():
     output = subprocess.check_output([sys.executable, ROOT / "examples/quickstart.py"], text=True)

@@ -10,7 +10,7 @@ def z(*shape, dtype="float32"):
     return np.zeros(shape, dtype)
 
 
-X, W = z(1, 8, 8, 3), z(4, 3, 3, 3)
+X, W, I5 = z(1, 8, 8, 3), z(4, 3, 3, 3), z(5, dtype="int32")
 
 REFUSALS = [
     ("add", (z(2, 3), z(4)), {}, ValueError, r"shapes \(2, 3\) and \(4,\) cannot be broadcast"),
@@ -29,7 +29,7 @@ REFUSALS = [
     ("linear", (z(3), z(5, 4)), {}, ValueError, "expects 4 input features"),
     ("linear", (z(3), z(5, 3), z(4)), {}, ValueError, r"bias is \(4,\), but must be \(5,\)"),
     ("conv2d", (z(1, 3, 32, 32), z(16, 3, 3, 8)), {}, ValueError, 'pass layout="NCHW" if channels'),
-    ("conv2d", (X[0], W), {}, ValueError, "must have the four dimensions NHWC"),
+    ("conv2d", (X[0], W), {}, ValueError, "must have the 4 dimensions NHWC"),
     ("conv2d", (X, W[0]), {}, ValueError, r"must be \(O, H, W, I / groups\)"),
     ("conv2d", (X, z(4, 9, 3, 3)), {}, ValueError, "spans 9 pixels, but .* height is only 8"),
     ("conv2d", (X, z(4, 0, 3, 3)), {}, ValueError, "the kernel's height is 0"),
@@ -51,6 +51,42 @@ REFUSALS = [
     ("concatenate", ([z(2, 3), z(2, 4)],), {}, ValueError, "differ only along axis 0"),
     ("concatenate", ([z(2)], 1), {}, np.exceptions.AxisError, "axis 1 is out of bounds"),
     ("concatenate", ([1, 2],), {}, ValueError, "zero-dimensional"),
+    ("add", (z(5), 1), {"dtype": "int32"}, TypeError, "cannot hold a result of float32"),
+    ("add", (z(5), 1), {"overflow": "clamp"}, ValueError, 'overflow is "clamp"'),
+    ("multiply", (I5, I5), {"scale": 0.3}, ValueError, "must be 1/255, or"),
+    ("power", (I5, I5 - 1), {}, ValueError, "negative integer powers"),
+    ("exp", (z(5, dtype="complex64"),), {}, TypeError, "does not take complex64"),
+    ("astype", (z(5, dtype="complex64"), "float32"), {}, TypeError, "imaginary"),
+    ("bitwise_and", (z(5), 1), {}, TypeError, "takes integers or booleans"),
+    ("prelu", (z(5), z(4)), {}, ValueError, "one value per channel"),
+    ("sum", (z(5, 2), (1, -1)), {}, ValueError, "axis 1 is given twice"),
+    ("max", (z(5, 0), 1), {}, ValueError, "an empty axis has no extreme"),
+    ("softmax", (z(5), None), {}, TypeError, "axis=None"),
+    ("take", (z(3), I5 + 3), {}, IndexError, "out of bounds for axis 0 with size 3"),
+    ("take", (z(3), I5 - 4), {}, IndexError, "out of bounds"),
+    ("take", (z(3), np.full(5, 2**64 - 1, "uint64")), {}, IndexError, "out of bounds"),
+    ("take", (z(0), I5), {}, IndexError, "with size 0"),
+    ("take", (z(3), z(5)), {}, TypeError, "must be integers"),
+    ("take_along_axis", (z(3), I5 + 2**30), {}, IndexError, "out of bounds"),
+    ("gather_nd", (z(9, 2), [[8, 2]] * 5), {}, IndexError, "axis 1 with size 2"),
+    ("scatter_nd", (z(5), [[1], [5]], z(2)), {}, IndexError, "axis 0 with size 5"),
+    ("scatter_nd", (z(5), [[1]], z(2)), {}, ValueError, r"updates is \(2,\)"),
+    ("reshape", (z(5), (-1, -1)), {}, ValueError, "one unknown dimension"),
+    ("slice", (z(5), (3,), (3,)), {}, ValueError, "do not lie inside"),
+    ("pad", (z(0), (2, 3), "edge"), {}, ValueError, "only with a constant"),
+    ("pad", (z(7), -1), {}, ValueError, "cannot be negative"),
+    ("stack", ([z(2), z(3)],), {}, ValueError, "the same shape"),
+    ("depth_concatenate", ([X, z(1, 7, 8, 3)],), {}, ValueError, "by an odd number"),
+    ("depth_to_space", (X, 2), {}, ValueError, "3 channels do not fill blocks"),
+    ("interpolate", (X,), {}, ValueError, "either size or scale_factor"),
+    ("einsum", ("ij,jk->ii", z(2, 2), z(2, 2)), {}, ValueError, "not repeat"),
+    ("einsum", ("ij,jk", z(2, 3), z(2, 2)), {}, ValueError, "does not match"),
+    ("layer_norm", (z(5), 4), {}, ValueError, "must be the last dimensions"),
+    ("group_norm", (X, 2), {}, ValueError, "divisor of the 3 channels"),
+    ("batch_norm", (X, z(3), z(4)), {}, ValueError, r"running_var is \(4,\)"),
+    ("conv_transpose2d", (X, W), {"output_padding": 1}, ValueError, "less than the stride"),
+    ("scaled_dot_product_attention", (z(2, 3), z(4, 3), z(5, 3)), {}, ValueError, "but must be"),
+    ("rfft", (z(0),), {}, ValueError, "needs at least one"),
 ]
 
 

@@ -51,6 +51,17 @@ def test_prepared_weights_are_constant(case, device):
         assert_agrees(dst.numpy(), expected)
 
 
+def test_weights_are_packed_once_for_a_whole_batch():
+    x, weight = np.ones((16, 64, 256), "float32").swapaxes(0, 1), np.ones((256, 256), "float32")
+    op, pack = (
+        tc.Operator("linear", [x, weight], device="cpu"),
+        tc.TensorPack([x, weight], [x.copy()]),
+    )
+    before = tc.memory_stats("cpu").live_bytes
+    op.prepare(pack)
+    assert tc.memory_stats("cpu").live_bytes - before <= 2 * weight.nbytes
+
+
 def test_a_wrong_pack_is_refused(opencl):
     op = tc.Operator("matmul", [tc.TensorInfo((4, 4), "float16"), INFO], device=opencl)
     a, b, c = (

@@ -103,6 +103,14 @@ def test_pooling(device, data, geometry, channels, ceil_mode, step):
         )
 
 
+@given(st.data(), hnp.array_shapes(max_dims=4, max_side=24), steps)
+def test_reductions(device, data, shape, step):
+    x, axes = data.draw(arrays(shape)), data.draw(hnp.valid_tuple_axes(len(shape)))
+    check_every_way("max", x, axes, device=device, step=step)
+    for name in ("cumsum", "argmin", "sort", "softmax"):
+        check_every_way(name, x, axes[0] if axes else -1, device=device, step=step)
+
+
 @given(st.data(), hnp.array_shapes(min_dims=0, max_dims=4, min_side=0))
 def test_views_match_numpy(data, shape):
     x = data.draw(arrays(shape))

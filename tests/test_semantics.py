@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-import oracles
 import tentacl as tc
 from checks import assert_agrees, check, expected_of
+from oracles import elementwise
 
 DTYPES = ["bool", *(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))]
 DTYPES += ["float16", "float32", "float64"]
@@ -64,6 +64,102 @@ def test_long_sums_of_positive_terms_stay_accurate(device, rng):
         device=device,
     )
     check("avg_pool2d", rng.random((1, 1000, 1000, 1), "float32"), 1000, device=device)
+
+
+def test_long_sums_of_equal_terms_stay_accurate(device):
+    """Their rounding errors add up instead of cancelling."""
+
+    def tenths(*shape):
+        return np.full(shape, 0.1, "float32")
+
+    check("conv2d", ones(1, 6, 6, 512), tenths(64, 3, 3, 512), device=device)
+    check("matmul", tenths(256, 4096), ones(4096, 256), device=device)
+    check("matmul", tenths(1, 32768), ones(32768, 256), device=device)
+    check("avg_pool2d", tenths(1, 1, 16001, 4), (1, 16000), stride=1, device=device)
+    check("depthwise_conv2d", ones(1, 53, 53, 2), tenths(1, 51, 51, 2), device=device)
+    for name in ("sum", "cumsum"):
+        check(name, tenths(3_000_000), device=device)
+        check(name, tenths(30_000, 20), 0, device=device)
+
+
+def test_reductions_that_others_get_wrong(device):
+    assert (tc.sum(ones(1, 23, 512), -1, device=device) == 512).all()
+    assert tc.mean(np.full((232, 304), 1.5, "float16"), device=device) == 1.5
+    assert all(np.isnan(tc.max(x, device=device)) for x in ([1, np.nan], [np.nan, 1]))
+    view = tc.asarray(np.arange(20, dtype="float32").reshape(4, 5), device=device)[1:3, 1:4]
+    assert (tc.max(view).item(), tc.sum(view).item()) == (13, 57)
+
+
+def test_normalisation_of_values_far_from_zero(device, rng):
+    x = rng.standard_normal((4, 300), "float32") + 50
+    check("layer_norm", x, 300, device=device)
+    check("softmax", x * 100, device=device)
+
+
+def test_nearest_interpolation_with_aligned_corners(device):
+    y = tc.interpolate(
+        np.float32([[[[0, 3, 6, 9]]]]), (1, 10), align_corners=True, layout="NCHW", device=device
+    )
+    assert y.ravel().tolist() == [0, 0, 3, 3, 3, 6, 6, 6, 9, 9]
+
+
+def test_scaled_integer_products_round_as_asked(device):
+    def product(a, scale, rounding):
+        return tc.multiply(np.int16([a]), 1, scale=scale, rounding=rounding, device=device)[0]
+
+    policies = ("zero", "half_away", "half_even")
+    assert [product(-3, 1 / 2, rounding) for rounding in policies] == [-1, -2, -2]
+    assert [product(-255, 1 / 255, rounding) for rounding in policies] == [-1, -1, -1]
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:9])
+def test_integer_edges_never_trap(dtype, device):
+    values = np.concatenate([edge_values(dtype)[:7], np.array([-1, -3, 2]).astype(dtype)])
+    a, b = values[:, None], values
+    for name in ("floor_divide", "remainder"):
+        check(name, a, b, device=device)
+    for name in ("add", "subtract", "multiply"):
+        check(name, a, b, overflow="saturate", device=device)
+    check("multiply", a, b, scale=1 / 255, overflow="saturate", device=device)
+
+
+def test_float_edges_match_numpy(device):
+    values = np.float32([0, -0.0, 1, -1, 0.5, -2.5, 3, -4, 1e30, 7e-20, np.inf, -np.inf, np.nan])
+    for name in ("power", "floor_divide", "remainder", "divide"):
+        result, expected = (
+            f(name, values[:, None], values)
+            for f in (lambda n, *x: getattr(tc, n)(*x, device=device), expected_of)
+        )
+        np.testing.assert_allclose(result, expected, 3e-7, 1e-38)
+
+
+def test_strided_slice_equals_numpys_index(device):
+    x = np.arange(120, dtype="float32").reshape(2, 3, 4, 5)
+    for arguments, masks, index in [
+        (([1, 3], [2, 0], [1, -2]), {}, np.s_[1:2, 3:0:-2]),
+        (([2, 0], [9, 1]), {}, np.s_[2:9, 0:1]),
+        (
+            ([1, 1, 1], [0, 2, 0], [-1, 1, 2]),
+            {"begin_mask": 2, "end_mask": 5},
+            np.s_[1::-1, :2, 1::2],
+        ),
+        (
+            ([-1, 0, 0, 2], [0] * 4),
+            {"shrink_axis_mask": 9, "ellipsis_mask": 2, "new_axis_mask": 4},
+            np.s_[-1, ..., None, 2],
+        ),
+    ]:
+        assert_agrees(tc.strided_slice(x, *arguments, device=device, **masks), x[index])
+
+
+def test_many_small_inputs_are_joined_in_few_launches(opencl, launches):
+    pieces = [np.full((2, 3), i, "float32") for i in range(200)]
+    for inputs in (pieces, [tc.asarray(piece, device=opencl) for piece in pieces]):
+        launches()
+        assert_agrees(
+            np.asarray(tc.concatenate(inputs, 1, device=opencl)), np.concatenate(pieces, 1)
+        )
+        assert len(launches()) <= 4
 
 
 def test_weights_changed_in_place_give_the_new_result(device, rng):
@@ -133,7 +229,7 @@ def test_every_float16_survives_a_round_trip(device):
 def test_promotion_is_numpys_without_new_float64():
     for a, b in itertools.product(DTYPES, [*DTYPES, True, 1, 1.0]):
         operands = np.ones(1, a), np.ones(1, b) if isinstance(b, str) else b
-        assert tc.add(*operands).dtype == oracles.promoted(*operands), (a, b)
+        assert tc.add(*operands).dtype == elementwise.promoted(*operands), (a, b)
 
 
 def test_scalars_are_weak():
@@ -148,10 +244,10 @@ def test_scalars_are_weak():
 
 
 ACTIVATIONS = [
-    *oracles.ACTIVATIONS,
+    *elementwise.ACTIVATIONS,
     tc.Activation("clip", low=-0.5, high=2),
     tc.Activation("leaky_relu", slope=0.3),
-    tc.Activation("elu", alpha=0.7),
+    tc.Activation("elu", alpha=100),
     tc.Activation("affine", a=-2, b=0.25),
     tc.Activation("tanh", a=1.7, b=0.6),
     tc.Activation("silu", beta=1.702),

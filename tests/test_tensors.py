@@ -25,6 +25,48 @@ def test_attributes_and_operators(device, rng):
     assert [float(value) for value in t[0]] == x[0].tolist()
 
 
+def test_integer_and_comparison_operators(device):
+    def formula(t):
+        return ((-t // 3 % 5) ** 2 << 2 >> 1 ^ abs(~t) | 1) * (
+            (t > 2) & (t != 4) | (t == -1) | (t >= 300)
+        )
+
+    x = np.arange(-5, 9, dtype="int8")
+    assert_agrees(formula(tc.asarray(x, device=device)).numpy(), formula(x))
+    assert 3 in tc.asarray(x, device=device)
+
+
+def test_what_can_be_a_view_is_a_view(device):
+    t = tc.zeros((2, 4), device=device)
+    views = [
+        tc.reshape(t, -1),
+        tc.transpose(t),
+        tc.slice(t, (1, 1), (1, 2)),
+        tc.strided_slice(t, [1], [2]),
+        *tc.split(t, 2),
+        tc.broadcast_to(t, (3, 2, 4)),
+    ]
+    t[...] = 1
+    assert all(view.numpy().all() for view in views)
+    with pytest.raises(ValueError, match="read-only"):
+        views[-1][0] = 2
+
+
+def test_python_numbers_are_converted_as_numpy_does(device):
+    assert tc.asarray([2**63 + 1, 1], "uint64", device=device).numpy()[0] == 2**63 + 1
+    assert tc.relu(np.uint64(2**63 + 5), device=device) == 2**63 + 5
+    t = tc.zeros((2, 2), "uint8", device=device)
+    t[0] = np.ones((1, 1, 2))
+    for too_large in (lambda: tc.asarray([300], "uint8"), lambda: t.__setitem__(1, [1, 300])):
+        with pytest.raises(OverflowError):
+            too_large()
+    assert t.numpy().tolist() == [[1, 1], [0, 0]]
+
+
+def test_an_uninitialised_tensor_is_closed():
+    assert "closed" in repr(tc.UniqueTensor.__new__(tc.UniqueTensor))
+
+
 def test_asarray_and_numpy_copy(device):
     x = np.ones(3, "float32")
     t = tc.asarray(x, device=device)
@@ -76,6 +118,7 @@ def test_mixed_operands_follow_the_tensor(opencl):
 
 def test_closing_invalidates_the_tensor_and_its_views(device):
     gc.collect()
+    tc.empty_cache()
     before = tc.memory_stats(device).live_bytes
     with tc.UniqueTensor((64, 64), "float32", device=device) as u:
         assert tc.memory_stats(device).live_bytes == before + 64 * 64 * 4
@@ -138,7 +181,7 @@ def test_bad_shapes_and_indices():
     for index in (2, (0, 0, 0), [0], True, 1.0, np.array([0, 1])):
         with pytest.raises(IndexError):
             t[index]
-    with pytest.raises(ValueError, match=r"shape \(2,\), but out has \(3,\)"):
+    with pytest.raises(ValueError, match=r"cannot assign shape \(2,\) to shape \(3,\)"):
         t[0] = [1, 2]
 
 

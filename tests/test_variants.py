@@ -3,8 +3,10 @@
 import pytest
 
 import tentacl as tc
-from cases import Case, conv, depthwise, f32, pool
-from checks import as_device_view, assert_agrees, check
+from cases.quantized import LITERT_CASES, signed
+from cases.spatial import conv, depthwise, pool
+from cases.spec import Array, Case, Indices, f32
+from checks import as_arrays, as_device_view, assert_agrees, check
 from tentacl._core import native
 
 ELEMENTWISE = [
@@ -35,26 +37,66 @@ WINDOWS = [
         pool("avg_pool2d", layout, (1, 8, 20, 4), 3, stride=3, padding=1, ceil_mode=True),
     )
 ]
+BYTES = [LITERT_CASES[0], LITERT_CASES[8]]
+LINES = [f32(3, 2100), f32(20, 19, view=".specials"), f32(2, 40, 3, view=".T")]
+GATHERS = [
+    Case("take", f32(9, 8), Indices((5,), 9), 0),
+    Case("take", f32(3, 50), Indices((37,), 50), 1),
+    Case("tanh", signed(131)),
+]
 FAMILIES = {
+    "bytes": BYTES,
+    "reduce": [Case(name, x, -1) for name in ("sum", "max", "argmin") for x in LINES],
+    "scan": [Case("cumsum", x, -1) for x in LINES],
+    "normalize": [
+        Case("softmax", f32(3, 8300)),
+        Case("layer_norm", f32(70, 12), 12, f32(12), f32(12)),
+    ],
+    "gather": GATHERS,
+    "scatter": [Case("scatter_nd", f32(4, 5), Indices((9, 1), 4), f32(9, 5), reduction="add")],
+    "concatenate": [Case("concatenate", [f32(5, 4), f32(5, 300)], 1)],
+    "resample": [
+        Case("interpolate", f32(1, 4, 5, 8), (9, 19), mode="bilinear", layout=layout)
+        for layout in ("NHWC", "NCHW")
+    ],
+    "sort": [
+        Case("sort", Array((3, 67), "int16")),
+        Case("topk", f32(2, 131), 9),
+        Case("topk", f32(5), 5),
+    ],
+    "fourier": [Case("rfft", f32(19, 24))],
+    "suppress": [
+        Case(
+            "detection_postprocess",
+            f32(40, 4),
+            f32(40, 3),
+            f32(40, 4, view=".positive"),
+            mode="regular",
+        )
+    ],
     "elementwise": ELEMENTWISE,
-    "gemm": PRODUCTS,
+    "gemm": [*PRODUCTS, *BYTES],
     "conv": CONVOLUTIONS,
-    "window": WINDOWS,
+    "window": [*WINDOWS, LITERT_CASES[5]],
     "transfer": ELEMENTWISE[:1],
     "index": [*ELEMENTWISE, *PRODUCTS[:1], *CONVOLUTIONS, *WINDOWS[:1]],
 }
+FAMILIES["index"] += [FAMILIES[name][-1] for name in list(FAMILIES)[:11]]
+
+
+def run(case, arguments, device):
+    return as_arrays(getattr(tc, case.name)(*as_device_view(arguments, device), **case.parameters))
 
 
 def run_variants(family, device, mirror, force, launches):
     variants = [name for name in native.kernel_variants(device) if name.split(".")[0] == family]
     cases = [(case, case.arguments()) for case in FAMILIES[family]]
-    mirrored = [check(c.name, *arguments, device=mirror, **c.parameters) for c, arguments in cases]
+    mirrored = [run(case, arguments, mirror) for case, arguments in cases]
     for variant in variants:
         force(variant)
         launches()
         for (case, arguments), expected in zip(cases, mirrored, strict=True):
-            tensors = as_device_view(arguments, device)
-            assert_agrees(getattr(tc, case.name)(*tensors, **case.parameters).numpy(), expected)
+            assert_agrees(run(case, arguments, device), expected)
         launched = set(launches())
         assert variant in launched, f"no case launches {variant}"
         assert launched <= set(native.kernel_variants(device))

@@ -20,6 +20,11 @@ class Dims {
   Dims(const int64_t* first, const int64_t* last) {
     for (; first != last; ++first) push_back(*first);
   }
+  static Dims range(int size) {
+    Dims dims;
+    while (dims.size() < size) dims.push_back(dims.size());
+    return dims;
+  }
   static Dims filled(int size, int64_t value) {
     Dims dims;
     while (dims.size() < size) dims.push_back(value);
@@ -50,6 +55,16 @@ class Dims {
   void erase(int position) {
     std::copy(begin() + position + 1, end(), begin() + position);
     --size_;
+  }
+  Dims with(int position, int64_t value) const {
+    Dims changed = *this;
+    changed[position] = value;
+    return changed;
+  }
+  Dims from(int position) const { return Dims(begin() + position, end()); }
+  friend Dims operator+(Dims a, const Dims& b) {
+    for (const int64_t value : b) a.push_back(value);
+    return a;
   }
   Dims first(int count) const { return Dims(begin(), begin() + count); }
 

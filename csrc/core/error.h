@@ -7,7 +7,7 @@
 namespace tentacl {
 
 // Each kind becomes the Python exception of the same name.
-enum class ErrorKind { Value, Type, Axis, Memory, Device, Unsupported };
+enum class ErrorKind { Value, Type, Axis, Index, Memory, Device, Unsupported };
 
 class Error : public std::runtime_error {
  public:

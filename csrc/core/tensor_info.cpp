@@ -1,18 +1,8 @@
 #include "core/tensor_info.h"
 
 #include <cstdlib>
-#include <numeric>
 
 namespace tentacl {
-namespace {
-
-Dims identity_order(int rank) {
-  Dims order = Dims::filled(rank, 0);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
-}  // namespace
 
 TensorInfo::TensorInfo(const Dims& shape, DType dtype)
     : shape(shape), strides(shape), dtype(dtype) {
@@ -57,7 +47,7 @@ bool TensorInfo::may_overlap_itself() const {
 }
 
 Dims TensorInfo::memory_order() const {
-  Dims order = identity_order(rank());
+  Dims order = Dims::range(rank());
   std::stable_sort(order.begin(), order.end(),
                    [&](int a, int b) { return std::abs(strides[a]) > std::abs(strides[b]); });
   return order;
@@ -73,8 +63,15 @@ TensorInfo TensorInfo::permuted(const Dims& order) const {
 }
 
 TensorInfo TensorInfo::transposed() const {
-  Dims order = identity_order(rank());
+  Dims order = Dims::range(rank());
   std::swap(order[rank() - 2], order[rank() - 1]);
+  return permuted(order);
+}
+
+TensorInfo TensorInfo::moved(int axis, int position) const {
+  Dims order = Dims::range(rank());
+  order.erase(axis);
+  order.insert(position, axis);
   return permuted(order);
 }
 

@@ -46,6 +46,7 @@ struct TensorInfo {
   // Other views of the same elements.
   TensorInfo permuted(const Dims& order) const;
   TensorInfo transposed() const;  // The last two axes swapped.
+  TensorInfo moved(int axis, int position) const;
   TensorInfo with_axis(int position) const;
   TensorInfo broadcast_to(const Dims& target) const;
   TensorInfo unbroadcast() const;  // Axes of stride zero cut to one element.

@@ -104,14 +104,19 @@ class CpuBackend final : public Backend {
     return current_isa().configure(primitive, operands);
   }
   std::vector<std::string_view> variants() const override {
-    return {"elementwise.direct",  "elementwise.tiled", "gemm.packed",
-            "gemm.streamed",       "gemm.dot",          "conv.channels_last",
-            "conv.channels_first", "window.channels",   "window.planes"};
+    return {"elementwise.direct", "elementwise.tiled", "gemm.packed",        "gemm.streamed",
+            "gemm.dot",           "bytes.widened",     "conv.channels_last", "conv.channels_first",
+            "window.channels",    "window.planes",     "reduce.along",       "reduce.across",
+            "scan.along",         "scan.across",       "normalize.rows",     "gather.slices",
+            "gather.table",       "gather.vectors",    "gather.elements",    "scatter.rows",
+            "concatenate.blocks", "resample.planes",   "resample.channels",  "sort.select",
+            "sort.network",       "fourier.lanes",     "suppress.greedy"};
   }
   bool can_hold(const TensorInfo&) const override { return true; }
   Speed speed() const override {
     constexpr double kBytesPerSecondPerCore = 12e9;
-    return {current_isa().flops * thread_count(), kBytesPerSecondPerCore * thread_count(), 0};
+    return {current_isa().flops * thread_count(), kBytesPerSecondPerCore * thread_count(), 0,
+            thread_count() == 1 ? 1 : 4 * thread_count()};
   }
 
  private:

@@ -198,7 +198,97 @@ TENTACL_INLINE V clamp(V x, V low, V high) {
   return high < x ? high : x;
 }
 
+// Whether any lane of a comparison's result is set.
+template <class Mask>
+TENTACL_INLINE bool any(Mask mask) {
+#if defined(__AVX512F__)
+  return _mm512_test_epi64_mask(__m512i(mask), __m512i(mask));
+#elif defined(__AVX2__)
+  return _mm256_movemask_epi8(__m256i(mask));
+#elif defined(__x86_64__)
+  return _mm_movemask_epi8(__m128i(mask));
+#else
+  return vmaxvq_u32(uint32x4_t(mask));
+#endif
+}
+
+// 0, 1, 2, ... in lanes as wide as those of V.
+template <class V>
+TENTACL_INLINE auto lane_numbers() {
+  using Mask = decltype(V() < V());
+  return []<int... I>(std::integer_sequence<int, I...>)
+             TENTACL_LAMBDA { return Mask{I...}; }(std::make_integer_sequence<int, kLanesOf<V>>());
+}
+
+// `value` in the first `count` lanes, and `other` in the rest.
+template <class V>
+TENTACL_INLINE V first_lanes(V value, int count, V other) {
+  using Mask = decltype(value < value);
+  return lane_numbers<V>() < splat(Element<Mask>(count)) ? value : other;
+}
+template <class V>
+TENTACL_INLINE V first_lanes(V value, AllLanes, V) {
+  return value;
+}
+
+// Loads integers of 8 or 16 bits into 32-bit lanes.
+template <class T, class Lanes>
+TENTACL_INLINE Vec<int32_t> load_widened(const T* source, Lanes lanes) {
+  using Ints = Vec<int32_t>;
+  const auto narrow = load<T, kLanes<int32_t>>(source, lanes);
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<T, int8_t>)
+    return Ints(_mm512_maskz_cvtepi8_epi32(-1, __m128i(narrow)));
+  if constexpr (std::is_same_v<T, uint8_t>)
+    return Ints(_mm512_maskz_cvtepu8_epi32(-1, __m128i(narrow)));
+  if constexpr (std::is_same_v<T, int16_t>)
+    return Ints(_mm512_maskz_cvtepi16_epi32(-1, __m256i(narrow)));
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) == 1) {
+    const __m128i bytes = _mm_cvtsi64_si128(bits_as<int64_t>(narrow));
+    return Ints(std::is_signed_v<T> ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
+  }
+  if constexpr (std::is_same_v<T, int16_t>) return Ints(_mm256_cvtepi16_epi32(__m128i(narrow)));
+#endif
+  return __builtin_convertvector(narrow, Ints);
+}
+
+// Stores the low bits of each lane.
+template <class T, class Lanes>
+TENTACL_INLINE void store_narrowed(T* destination, Vec<int32_t> value, Lanes lanes) {
+  using Narrow = Vec<T, kLanes<int32_t>>;
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 1)
+    return store(destination, Narrow(_mm512_maskz_cvtepi32_epi8(-1, __m512i(value))), lanes);
+  if constexpr (sizeof(T) == 2)
+    return store(destination, Narrow(_mm512_maskz_cvtepi32_epi16(-1, __m512i(value))), lanes);
+#elif defined(__AVX2__)
+  if constexpr (sizeof(T) == 1) {
+    const auto bytes =
+        Vec<int32_t>(_mm256_shuffle_epi8(__m256i(value), _mm256_set1_epi32(0x0c080400)));
+    return store(destination, Narrow(Vec<int32_t, 2>{bytes[0], bytes[4]}), lanes);
+  }
+#endif
+  store(destination, __builtin_convertvector(value, Narrow), lanes);
+}
+
+// base[offsets], for 32-bit elements.
+template <class T>
+TENTACL_INLINE Vec<T> gather(const T* base, Vec<int32_t> offsets) {
+#if defined(__AVX512F__)
+  return Vec<T>(_mm512_mask_i32gather_epi32(__m512i{}, -1, __m512i(offsets), base, 4));
+#elif defined(__AVX2__)
+  return Vec<T>(_mm256_i32gather_epi32(reinterpret_cast<const int*>(base), __m256i(offsets), 4));
+#else
+  return Vec<T>{base[offsets[0]], base[offsets[1]], base[offsets[2]], base[offsets[3]]};
+#endif
+}
+
 // Patterns for shuffle().
+template <int N>
+constexpr int reversed_lane(int i) {
+  return N - 1 - i;
+}
 template <int kDistance>
 constexpr int partner(int i) {
   return i ^ kDistance;
@@ -212,13 +302,18 @@ constexpr int exchanged(int i) {
   return kFirst + (i & kDistance ? N + i - kDistance : i);
 }
 
+// Combines all lanes, and leaves the result in each.
+template <class V, class Combine>
+TENTACL_INLINE V fold_lanes(V value, const Combine& combine) {
+  unroll<__builtin_ctz(kLanesOf<V>)>([&](auto step) TENTACL_LAMBDA {
+    value = combine(value, shuffle<partner<(kLanesOf<V> >> (step + 1))>>(value, value));
+  });
+  return value;
+}
+
 template <class V>
 TENTACL_INLINE Element<V> sum_of_lanes(V value) {
-  unroll<4>([&](auto step) TENTACL_LAMBDA {
-    constexpr int kDistance = kLanesOf<V> >> (step + 1);
-    if constexpr (kDistance > 0) value += shuffle<partner<kDistance>>(value, value);
-  });
-  return value[0];
+  return fold_lanes(value, [](V a, V b) TENTACL_LAMBDA { return a + b; })[0];
 }
 
 // Transposes a square of vectors: first inside each 16-byte block, where shuffles are cheapest, by

@@ -41,9 +41,16 @@ class OpenclBackend final : public Backend {
   }
   std::vector<std::string_view> variants() const override {
     std::vector<std::string_view> names{
-        "elementwise.vector", "elementwise.strided", "elementwise.transposing", "gemm.split",
-        "conv.channels_last", "conv.channels_first", "window.vector",           "window.scalar",
-        "transfer.mapped",    "transfer.staged"};
+        "elementwise.vector", "elementwise.strided", "elementwise.transposing",
+        "gemm.split",         "conv.channels_last",  "conv.channels_first",
+        "window.vector",      "window.scalar",       "transfer.mapped",
+        "transfer.staged",    "window.rows",         "bytes.widened",
+        "reduce.along",       "reduce.across",       "scan.along",
+        "scan.across",        "normalize.vector",    "normalize.scalar",
+        "gather.vectors",     "gather.elements",     "scatter.rows",
+        "concatenate.blocks", "resample.vector",     "resample.scalar",
+        "sort.network",       "sort.merge",          "fourier.local",
+        "suppress.greedy"};
     for (const std::string_view tile : gemm_tile_names(info_)) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");
     return names;
@@ -54,7 +61,7 @@ class OpenclBackend final : public Backend {
   Speed speed() const override {
     // The bytes are those that cross to or from the host, and the latency is that of a round trip.
     constexpr double kShareOfPeak = 0.4, kBytesPerSecond = 12e9, kLatency = 80e-6;
-    return {info_.flops * kShareOfPeak, kBytesPerSecond, kLatency};
+    return {info_.flops * kShareOfPeak, kBytesPerSecond, kLatency, 8 * info_.compute_units};
   }
 
  private:

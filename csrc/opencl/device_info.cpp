@@ -55,6 +55,7 @@ void add_if_usable(std::vector<DeviceInfo>& found, _cl_platform_id* platform,
   info.local_bytes = number(cl::DEVICE_LOCAL_MEM_SIZE);
   info.memory_bytes = number(cl::DEVICE_GLOBAL_MEM_SIZE);
   info.max_allocation = number(cl::DEVICE_MAX_MEM_ALLOC_SIZE);
+  info.parameter_bytes = number(cl::DEVICE_MAX_PARAMETER_SIZE);
   info.flops = 2e6 * std::max<int64_t>(number(cl::DEVICE_MAX_CLOCK_FREQUENCY), 300) *
                info.compute_units * lanes_per_unit(number(cl::DEVICE_VENDOR_ID));
   info.shares_memory = number(cl::DEVICE_HOST_UNIFIED_MEMORY);

@@ -14,14 +14,15 @@ struct DeviceInfo {
   std::string name;
   std::string kind;      // "gpu", "cpu" or "other".
   std::string identity;  // All that a compiled program depends on, besides its source.
-  int64_t compute_units, max_group_size, local_bytes, memory_bytes, max_allocation;
+  int64_t compute_units, max_group_size, local_bytes, memory_bytes, max_allocation, parameter_bytes;
   double flops;         // A rough float32 peak.
   bool shares_memory;   // With the host.
   bool has_fast_local;  // On Mali and on CPUs, local memory is ordinary memory.
   bool has_float64, has_int64;
 
   bool supports(DType dtype) const {
-    return size_of(dtype) < 8 || (is_float(dtype) ? has_float64 : has_int64);
+    if (dtype == DType::Float64 || dtype == DType::Complex128) return has_float64;
+    return size_of(dtype) < 8 || has_int64;
   }
 };
 

@@ -23,6 +23,9 @@ class Scheduler {
   void flush() const { check(api().Flush(queue()), "clFlush"); }
   void sync() const { check(api().Finish(queue()), "clFinish"); }
 
+  // No kernel is queued while this lives. One that used a mapped buffer would be undefined.
+  std::unique_lock<std::mutex> hold_launches() { return std::unique_lock(mutex_); }
+
   // Drivers allocate lazily, so any command may find memory short. It is then tried once more, with
   // the pool emptied and all that was pending finished.
   template <class Command>

@@ -68,6 +68,7 @@ void Transfers::start(Stage& stage, Command command, Address address, int64_t by
 
 void Transfers::upload(Address destination, const void* host, int64_t bytes) {
   if (maps()) {
+    const auto held = scheduler_.hold_launches();
     void* mapped = map(destination, bytes, cl::MAP_WRITE_INVALIDATE_REGION);
     parallel_copy(mapped, host, bytes);
     return unmap(destination, mapped);
@@ -83,6 +84,7 @@ void Transfers::upload(Address destination, const void* host, int64_t bytes) {
 
 void Transfers::download(void* host, Address source, int64_t bytes) {
   if (maps()) {
+    const auto held = scheduler_.hold_launches();
     void* mapped = map(source, bytes, cl::MAP_READ);
     parallel_copy(host, mapped, bytes);
     return unmap(source, mapped);

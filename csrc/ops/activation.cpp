@@ -9,54 +9,45 @@
 namespace tentacl {
 namespace {
 
-using Formula = Activation::Formula;
+using Function = Activation::Function;
 
 Value scaled(Value x, double factor) { return factor == 1 ? x : x * factor; }
-Value clip(Value x, double low, double high) {
-  return x.apply(Op::Maximum, low).apply(Op::Minimum, high);
-}
-// numerator / (1 + exp(-beta x))
-Value over_logistic(Value numerator, Value x, double beta) {
-  return numerator.apply(Op::Divide, (x * -beta).apply(Op::Exp) + 1.0);
-}
-Value hardsigmoid(Value x) { return clip(x + 3.0, 0, 6) * (1.0 / 6); }
+// x sigmoid(beta u)
+Value gated(Value x, Value u, double beta) { return x / (exponential(u * -beta) + 1); }
+Value hardsigmoid(Value x) { return clip(x + 3, 0, 6) * (1.0 / 6); }
 
-Formula gelu(Attrs& parameters) {
+Function gelu(Attrs& parameters) {
   if (parameters.choice("approximate", {"none", "tanh"}) == 0) {
     return [](Value x) { return x * ((x * (1 / std::numbers::sqrt2)).apply(Op::Erf) * 0.5 + 0.5); };
   }
   // (1 + tanh(u)) / 2 is sigmoid(2u). The cubic is from Hendrycks and Gimpel's paper.
   return [](Value x) {
     const double scale = 2 * std::sqrt(2 / std::numbers::pi);
-    return over_logistic(x, x * (x * x * 0.044715 + 1.0), scale);
+    return gated(x, x * (x * x * 0.044715 + 1.0), scale);
   };
 }
 
-template <Value (*Function)(Value)>
-Formula fixed(Attrs&) {
-  return Function;
+template <Value (*kFunction)(Value)>
+Function fixed(Attrs&) {
+  return kFunction;
 }
 
-Value relu(Value x) { return x.apply(Op::Maximum, 0.0); }
+Value relu(Value x) { return maximum(x, 0); }
 Value relu6(Value x) { return clip(x, 0, 6); }
-Value absolute(Value x) { return x.apply(Op::Abs); }
-Value square(Value x) { return x * x; }
-Value root(Value x) { return x.apply(Op::Sqrt); }
-Value sigmoid(Value x) { return over_logistic(x.like(1), x, 1); }
 Value hardswish(Value x) { return x * hardsigmoid(x); }
 Value softplus(Value x) {
-  const Value tail = ((absolute(x) * -1.0).apply(Op::Exp) + 1.0).apply(Op::Log);
+  const Value tail = (exponential(-absolute(x)) + 1).apply(Op::Log);
   return relu(x) + tail;
 }
 
 struct Row {
   const char* name;
   bool keeps_integers;
-  Formula (*make)(Attrs& parameters);
+  Function (*make)(Attrs& parameters);
 };
 
 constexpr Row kActivations[] = {
-    {"identity", true, [](Attrs&) { return Formula(); }},
+    {"identity", true, [](Attrs&) { return Function(); }},
     {"relu", true, fixed<relu>},
     {"relu6", true, fixed<relu6>},
     {"abs", true, fixed<absolute>},
@@ -68,36 +59,36 @@ constexpr Row kActivations[] = {
     {"hardswish", false, fixed<hardswish>},
     {"gelu", false, gelu},
     {"clip", false,
-     [](Attrs& p) -> Formula {
+     [](Attrs& p) -> Function {
        return [low = p.real("low", -INFINITY), high = p.real("high", INFINITY)](Value x) {
          return clip(x, low, high);
        };
      }},
     {"leaky_relu", false,
-     [](Attrs& p) -> Formula {
+     [](Attrs& p) -> Function {
        return [slope = p.real("slope", 0.01)](Value x) {
-         return x.apply(Op::IfNegative, x * slope, x);
+         return x.apply(Op::IfNegative, {x * slope, x});
        };
      }},
     {"elu", false,
-     [](Attrs& p) -> Formula {
+     [](Attrs& p) -> Function {
        return [alpha = p.real("alpha", 1)](Value x) {
-         return x.apply(Op::IfNegative, scaled(x.apply(Op::Exp) + -1.0, alpha), x);
+         return x.apply(Op::IfNegative, {scaled(x.apply(Op::Expm1), alpha), x});
        };
      }},
     {"affine", false,
-     [](Attrs& p) -> Formula {
+     [](Attrs& p) -> Function {
        return [a = p.real("a", 1), b = p.real("b", 0)](Value x) { return x * a + b; };
      }},
     {"tanh", false,
-     [](Attrs& p) -> Formula {
+     [](Attrs& p) -> Function {
        return [a = p.real("a", 1), b = p.real("b", 1)](Value x) {
          return scaled(scaled(x, b).apply(Op::Tanh), a);
        };
      }},
     {"silu", false,
-     [](Attrs& p) -> Formula {
-       return [beta = p.real("beta", 1)](Value x) { return over_logistic(x, x, beta); };
+     [](Attrs& p) -> Function {
+       return [beta = p.real("beta", 1)](Value x) { return gated(x, x, beta); };
      }},
 };
 
@@ -107,7 +98,7 @@ Activation::Activation(const std::string& name, Attrs& parameters) {
   std::vector<const char*> names;
   for (const Row& row : kActivations) {
     if (row.name == name) {
-      formula_ = row.make(parameters);
+      function_ = row.make(parameters);
       keeps_integers_ = row.keeps_integers;
       parameters.refuse_rest();
       return;
@@ -134,19 +125,19 @@ Activation::Activation(Attrs& attrs) {
 }
 
 DType Activation::result_dtype(DType input) const {
+  if (is_complex(input) && !is_identity())
+    fail(ErrorKind::Type, "activations take no complex numbers");
   return keeps_integers_ ? input : to_float(input);
 }
 
 Value Activation::operator()(Value x) const {
   // Every activation that keeps integers leaves 0 and 1 as they are.
   if (is_identity() || result_dtype(x.dtype()) == DType::Bool) return x;
-  return formula_(x.cast(arithmetic_dtype(result_dtype(x.dtype()))));
+  return function_(x.cast(arithmetic_dtype(result_dtype(x.dtype()))));
 }
 
 Program Activation::program(DType input) const {
-  Program program;
-  (*this)(Value::input(program, input));
-  return program;
+  return program_of({input}, [&](const Values& in) { return (*this)(in[0]); });
 }
 
 }  // namespace tentacl

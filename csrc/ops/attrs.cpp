@@ -32,8 +32,22 @@ Attr read(const uint64_t*& cursor) {
 
 template <class T>
 T expect(std::string_view name, const Attr& attr, const char* what) {
+  if constexpr (std::is_same_v<T, double>) {
+    if (attr.get<int64_t>()) return *attr.get<int64_t>();
+  }
   if (!attr.get<T>()) fail(ErrorKind::Type, name, " is ", attr, ", but must be ", what);
   return *attr.get<T>();
+}
+
+template <class T>
+std::optional<std::vector<T>> expect_list(std::string_view name, const std::optional<Attr>& attr,
+                                          const char* what) {
+  if (!attr) return std::nullopt;
+  std::vector<T> values;
+  for (const Attr& item : attr->get<Attr::List>() ? *attr->get<Attr::List>() : Attr::List{*attr}) {
+    values.push_back(expect<T>(name, item, what));
+  }
+  return values;
 }
 
 }  // namespace
@@ -70,8 +84,19 @@ int64_t Attrs::integer(std::string_view name, int64_t fallback) {
 
 double Attrs::real(std::string_view name, double fallback) {
   const auto attr = take(name);
-  if (!attr) return fallback;
-  return attr->get<int64_t>() ? *attr->get<int64_t>() : expect<double>(name, *attr, "a number");
+  return attr ? expect<double>(name, *attr, "a number") : fallback;
+}
+
+std::optional<std::vector<int64_t>> Attrs::integers(std::string_view name) {
+  return expect_list<int64_t>(name, take(name), "an integer");
+}
+
+std::optional<std::vector<double>> Attrs::reals(std::string_view name) {
+  return expect_list<double>(name, take(name), "a number");
+}
+
+bool Attrs::has(std::string_view name) const {
+  return std::any_of(items_.begin(), items_.end(), [&](auto& item) { return item.first == name; });
 }
 
 std::optional<DType> Attrs::dtype(std::string_view name) {

@@ -64,9 +64,16 @@ class Attrs {
   int64_t integer(std::string_view name, int64_t fallback);
   double real(std::string_view name, double fallback);
   bool flag(std::string_view name, bool fallback) { return integer(name, fallback) != 0; }
+  // One number stands for a list of one.
+  std::optional<std::vector<int64_t>> integers(std::string_view name);
+  std::optional<std::vector<double>> reals(std::string_view name);
   std::optional<DType> dtype(std::string_view name);
   // The position of the value among `choices`; the first is the default.
   int choice(std::string_view name, std::initializer_list<std::string_view> choices);
+  bool has(std::string_view name) const;
+  // Whether `axis` is None, which an operator that does not ask then refuses. `fallback` is for
+  // none given.
+  bool axis_is_none(bool fallback) { return flag("axis=None", fallback && !has("axis")); }
   void refuse_rest() const;
 
  private:

@@ -30,6 +30,7 @@ class Kernel {
 // Rough speeds, for choosing a device.
 struct Speed {
   double flops, bytes_per_second, latency_seconds;
+  int64_t tasks;  // How many independent pieces of work keep it busy.
 };
 
 class Backend : public Device {

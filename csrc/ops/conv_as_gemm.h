@@ -21,7 +21,8 @@ enum class ConvOrder {
 ConvOrder natural_order(const TensorInfo& image);
 
 // That of the destination unless the other is forced, with the name of its variant.
-std::pair<std::string_view, ConvOrder> choose_conv_order(const Operands& operands);
+std::pair<std::string_view, ConvOrder> choose_conv_order(const Conv& conv,
+                                                         const Operands& operands);
 
 // Asks for copies of the weight, bias and destination where they are not matrices in that order.
 void lay_out_for_gemm(Operands& operands, ConvOrder order);

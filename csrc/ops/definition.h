@@ -3,11 +3,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "ops/attrs.h"
+#include "ops/quantization.h"
 #include "ops/recipe.h"
 
 namespace tentacl {
@@ -18,14 +20,21 @@ struct Definition {
   std::vector<TensorInfo> dst;
   std::function<void(Recipe&, const Operands& src, const Operands& dst)> lower;
 
+  // Set for a call on QTensors. Their scales and zero points follow the operands that the operator
+  // sees while it is being defined.
+  std::optional<Quantization> quantization;
   // Operands from this one on are weights, which Operator::prepare declares constant.
   size_t first_weight = SIZE_MAX;
   // Each result element depends on the same element of each operand alone. So it can run in place,
   // and into a destination that the result broadcasts to.
   bool pointwise = false;
-  // It handles operands on any device itself.
+  // It brings its sources to the device itself.
+  bool stages_sources = false;
+  // It takes sources and destinations wherever they are.
   bool crosses_devices = false;
+  // For choosing a device: the arithmetic, and the steps that have to follow one another.
   double flops = 0;
+  int64_t sequential_steps = 0;
 
   void expect_operands(size_t fewest, size_t most) const;
   void pass_scalars_as(DType dtype);
@@ -45,15 +54,44 @@ auto naming(const std::string& name, const Body& body) {
 }
 
 struct OperatorRow {
+  enum Takes { kComplex64 = 1, kComplex128 = 2, kQTensors = 4 };  // Besides real numbers.
   const char* name;
   void (*define)(Definition&, Attrs&);
+  int takes = 0;
 };
 
 // One table per family.
-std::span<const OperatorRow> convolution_operators(), elementwise_operators(), matmul_operators(),
-    movement_operators(), pooling_operators();
+std::span<const OperatorRow> arithmetic_operators(), attention_operators(), convolution_operators(),
+    detection_operators(), einsum_operators(), fourier_operators(), indexing_operators(),
+    interpolation_operators(), logic_operators(), matmul_operators(), movement_operators(),
+    normalization_operators(), pooling_operators(), quantization_operators(), recurrent_operators(),
+    reduction_operators(), sorting_operators(), unary_operators();
 
 // Counts a negative axis from the end.
 int normalize_axis(int64_t axis, int rank);
+
+// For operators with optional operands, whose `operands` parameter names those that are given.
+// Without it, they are the first of `known`.
+class OperandNames {
+ public:
+  OperandNames(const Definition& op, Attrs& attrs, const std::vector<std::string>& known);
+
+  bool has(std::string_view name) const { return position(name) < names_.size(); }
+  size_t position(std::string_view name) const;
+  // Raises if it is missing.
+  template <class List>
+  const auto& get(const List& list, std::string_view name) const {
+    require(has(name), name, " is missing");
+    return list[position(name)];
+  }
+  std::optional<Operand> find(const Operands& operands, std::string_view name) const {
+    return has(name) ? std::optional(get(operands, name)) : std::nullopt;
+  }
+  // Raises if it is given with another shape.
+  void expect_shape(const Definition& op, std::string_view name, const Dims& shape) const;
+
+ private:
+  std::vector<std::string> names_;
+};
 
 }  // namespace tentacl

@@ -1,4 +1,4 @@
-#include "ops/product.h"
+#include "ops/quantized_product.h"
 
 namespace tentacl {
 namespace {
@@ -17,6 +17,16 @@ void lower_matmul(Recipe& recipe, Product product) {
   add_gemm(recipe, std::move(product));
 }
 
+// `weight` is (outputs, inputs).
+bool lower_bytes(const QuantizedProduct& quantized, const Operand& weight, const Operand& dst) {
+  if (!quantized.can_pack() || weight.rank() != 2) return false;
+  const Operand& x = quantized.x();
+  Product product = quantized.packed(x, weight, dst, 1, Dims::filled(x.rank(), 0), x.shape());
+  product.src[1] = product.src[1].transposed();
+  lower_matmul(quantized.recipe, std::move(product));
+  return true;
+}
+
 void define_matmul(Definition& op, Attrs&) {
   op.expect_operands(2, 2);
   const Dims a = op.src[0].shape, b = op.src[1].shape;
@@ -31,7 +41,12 @@ void define_matmul(Definition& op, Attrs&) {
           " cannot be broadcast together");
   if (a.size() > 1) shape->push_back(a[a.size() - 2]);
   if (b.size() > 1) shape->push_back(b.back());
-  define_product(op, Activation(), *shape, depth, 0, lower_matmul);
+  require(b.size() > 1 || !op.quantization, "a quantised b needs at least two dimensions");
+  const auto bytes = [](const QuantizedProduct& product, const Operand& dst) {
+    return lower_bytes(product, product.weight().transposed(), dst);
+  };
+  define_product(op, Activation(),
+                 {*shape, depth, shape->size() - 1, b.size() - 1, lower_matmul, bytes});
 }
 
 void define_linear(Definition& op, Attrs& attrs) {
@@ -42,14 +57,18 @@ void define_linear(Definition& op, Attrs& attrs) {
           " input features, but x is ", x);
   Dims shape = x;
   shape.back() = weight[0];
-  define_product(op, Activation(attrs), shape, weight[1], shape.size() - 1,
-                 [](Recipe& recipe, Product product) {
-                   product.src[1].info = product.src[1].info.transposed();
-                   lower_matmul(recipe, std::move(product));
-                 });
+  const auto lower = [](Recipe& recipe, Product product) {
+    product.src[1] = product.src[1].transposed();
+    lower_matmul(recipe, std::move(product));
+  };
+  const auto bytes = [](const QuantizedProduct& product, const Operand& dst) {
+    return lower_bytes(product, product.weight(), dst);
+  };
+  define_product(op, Activation(attrs), {shape, weight[1], shape.size() - 1, 0, lower, bytes});
 }
 
-constexpr OperatorRow kOperators[] = {{"matmul", define_matmul}, {"linear", define_linear}};
+constexpr OperatorRow kOperators[] = {{"matmul", define_matmul, OperatorRow::kQTensors},
+                                      {"linear", define_linear, OperatorRow::kQTensors}};
 
 }  // namespace
 

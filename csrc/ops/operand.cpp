@@ -2,6 +2,53 @@
 
 namespace tentacl {
 
+Operand Operand::slice(int axis, int64_t first, int64_t count, int64_t step) const {
+  Operand part = view(info, first * strides()[axis]);
+  part.info.shape[axis] = count;
+  part.info.strides[axis] *= step;
+  return part;
+}
+
+Operand Operand::at(int axis, int64_t position) const {
+  Operand part = slice(axis, position, 1);
+  part.info.shape.erase(axis);
+  part.info.strides.erase(axis);
+  return part;
+}
+
+Operand Operand::split(int axis, int64_t outer, int64_t inner) const {
+  Operand parts = slice(axis, 0, outer, inner);
+  parts.info.shape.insert(axis + 1, inner);
+  parts.info.strides.insert(axis + 1, strides()[axis]);
+  return parts;
+}
+
+Operand Operand::along(int axis, int rank) const {
+  Operand vector = *this;
+  while (vector.rank() > 0 && vector.rank() < rank - axis) vector = vector.with_axis(1);
+  return vector;
+}
+
+Operand Operand::reinterpreted(DType target) const {
+  const int64_t from = size_of(dtype()), to = size_of(target);
+  Operand result = to > from ? at(rank() - 1, 0) : *this;
+  result.info.dtype = target;
+  result.offset = offset * from / to;
+  result.alignment = std::clamp<int64_t>(alignment * from / to, 1, kMaxAlignment);
+  for (int64_t& stride : result.info.strides) stride = stride * from / to;
+  if (to < from) {
+    result.info.shape.push_back(from / to);
+    result.info.strides.push_back(1);
+  }
+  return result;
+}
+
+Dims broadcast_shape(const Operands& operands) {
+  Dims shape;
+  for (const Operand& operand : operands) shape = broadcast_shapes(shape, operand.shape()).value();
+  return shape;
+}
+
 void merge_axes(Operands& operands, int kept) {
   const auto erase = [&](int axis) {
     for (Operand& operand : operands) {

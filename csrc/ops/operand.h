@@ -27,6 +27,24 @@ struct Operand {
   Operand view(const TensorInfo& layout, int64_t shift = 0) const {
     return {device, layout, slot, offset + shift, alignment};
   }
+  int rank() const { return info.rank(); }
+  Operand permuted(const Dims& order) const { return view(info.permuted(order)); }
+  Operand transposed() const { return view(info.transposed()); }
+  Operand moved(int axis, int position) const { return view(info.moved(axis, position)); }
+  Operand with_last(int axis) const { return moved(axis, rank() - 1); }
+  Operand with_axis(int position) const { return view(info.with_axis(position)); }
+  Operand broadcast_to(const Dims& target) const { return view(info.broadcast_to(target)); }
+  Operand slice(int axis, int64_t first, int64_t count, int64_t step = 1) const;
+  // One position of an axis, which goes.
+  Operand at(int axis, int64_t position) const;
+  // An axis as two, of which the second has `inner` elements.
+  Operand split(int axis, int64_t outer, int64_t inner) const;
+  // A vector, with axes added so that it broadcasts along `axis` of `rank`.
+  Operand along(int axis, int rank) const;
+  // The same memory in another dtype. A narrower one adds a last axis for the pieces of each
+  // element; a wider one takes that axis away, which must be contiguous and aligned.
+  Operand reinterpreted(DType target) const;
+
   // Asks for a temporary copy with this layout in place of the tensor itself.
   void relayout(const TensorInfo& layout) { *this = {device, layout}; }
 
@@ -43,6 +61,8 @@ struct Operand {
 };
 
 using Operands = std::vector<Operand>;
+
+Dims broadcast_shape(const Operands& operands);
 
 // Gives operands of one shape the fewest leading axes that visit the same elements together: axes
 // of one element go, and neighbours merge where every operand allows. The last `kept` axes stay as

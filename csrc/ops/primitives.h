@@ -1,8 +1,9 @@
 // The few things that a back end must know how to do. Every operator is lowered to these, on views
-// with any strides. Except in Elementwise, all operands of a step have one dtype. None is empty.
+// with any strides. The last operand of each is its destination, and none is empty.
 #pragma once
 
 #include <variant>
+#include <vector>
 
 #include "ops/program.h"
 #include "ops/window_axis.h"
@@ -14,31 +15,119 @@ struct Elementwise {
   Program program;
 };
 
+// How Gemm, Conv and Window finish an int32 sum when they are quantised. Their bias is then the
+// first row of a table with a column per output channel, and dst has 8 bits:
+//   dst = round(clamp(float(sum + bias) * multiplier, low, high)) + zero point
+struct Requantize {
+  // Multiplier, Low and High are the bits of floats. Padding is what a Window reads outside its
+  // image.
+  enum Row { Bias, Multiplier, Low, High, ZeroPoint, Padding, kRows };
+  int64_t row_stride = 0;
+
+  explicit operator bool() const { return row_stride != 0; }
+};
+
 // dst = activation(a @ b + bias), with src = (a, b) or (a, b, bias). Each has kBatchRank batch axes
 // and two matrix axes; the bias has dst's shape, and a stride of zero along one of the latter.
+//
+// Quantised, each int32 element of a holds four uint8 and each of b four int8, and the product of
+// two elements is the dot product of those.
 struct Gemm {
   static constexpr int kBatchRank = 3;
   Program activation;
+  Requantize requantize;
 };
 
 // src = (x, weight) or (x, weight, bias). Whatever their order in memory, x and dst have the axes
-// (N, H, W, C), and weight (O, H, W, C / groups).
+// (N, H, W, C), and weight (O, H, W, C / groups). Quantised, it is as Gemm, with channels last.
 struct Conv {
   WindowAxis y, x;
   int64_t groups;
   Program activation;
+  Requantize requantize;
 };
 
 // Reduces a window of each channel on its own. The axes are as in Conv, with one input channel per
-// weight; only Depthwise has a weight and may have a bias.
+// weight; only Depthwise has a weight and may have a bias. Quantised, x has 8 bits and the
+// weight 32.
 struct Window {
   enum Reduction { Depthwise, Max, Average };
+  static constexpr int kTapsPerSum = 512;  // One running sum of more would be too inexact.
   WindowAxis y, x;
   Reduction reduction;
   bool count_padding;  // In an average's divisor.
   Program activation;
+  Requantize requantize;
 };
 
-using Primitive = std::variant<Elementwise, Gemm, Conv, Window>;
+// dst = finish(reduction of map(src...) over the last axis), in which dst has one element. Each
+// result is one running sum, so the axis must not be long; see ops/reduce.h. ArgMax and ArgMin have
+// the identity for both programs, and give the first such position as int64.
+struct Reduce {
+  enum Kind { Sum, Product, Max, Min, ArgMax, ArgMin };
+  Kind kind;
+  Program map, finish;
+
+  bool finds_position() const { return kind >= ArgMax; }
+};
+
+// Running sums along the last axis. src = (x) or (x, start), with one element of start per line.
+struct Scan {};
+
+// Normalises x, with the axes (A, B, P, Q), over its contiguous last two. src may go on with a
+// weight and then a bias; both have x's shape, and strides of 0 or 1 along Q.
+struct Normalize {
+  enum Kind {
+    Softmax,      // Of x * parameter; the parameter is positive.
+    SafeSoftmax,  // The same, but zero where all of x is -inf.
+    LogSoftmax,
+    Standardize,     // (x - mean) / sqrt(variance + parameter)
+    RootMeanSquare,  // x / sqrt(mean of squares + parameter)
+    UnitLength,      // x / max(length, parameter)
+  };
+  Kind kind;
+  double parameter;
+};
+
+// dst[i] = the element `index[i] * stride` on from x[i], with src = (x, index) of dst's shape. A
+// negative index has `size` added. Indices are int32, int64 or uint8, and known to be valid.
+struct Gather {
+  int64_t size, stride;
+};
+
+// src = (targets, order, updates), with dst (rows, width) and updates (count, width). `targets` are
+// rows in ascending order. Each becomes combine(itself, updates[order[i]]), one update after
+// another.
+struct Scatter {
+  Program combine;
+};
+
+// Joins (rows, width) matrices side by side. All lie along their rows.
+struct Concatenate {};
+
+// Bilinear resampling. src = (x, rows, row weights, columns, column weights), with x and dst as in
+// Conv. The others are (2, outputs): the two int32 positions that an output reads, and their
+// weights.
+struct Resample {};
+
+// Sorts each row of a contiguous int32 or int64 matrix. dst takes the first elements of each.
+struct Sort {};
+
+// The discrete Fourier transform. src = (x, roots): x is (batch..., n, parts) with one part if it
+// is real, and roots is (n, 2), exp(-2 pi i k / n). dst takes the first outputs, as (batch...,
+// count, 2).
+struct Fourier {
+  static constexpr int64_t kMaxSize = 1024;
+  std::vector<int> radices;  // Their product is n.
+};
+
+// Greedy non-maximum suppression. src = (boxes (B, 4, N), scores (B, K, N)), contiguous float32.
+// dst is (B, K, limit) int32: the positions that are kept, best first, and then -1.
+struct Suppress {
+  float score_threshold, iou_threshold;
+};
+
+using Primitive = std::variant<Elementwise, Gemm, Conv, Window, Reduce, Scan, Normalize, Gather,
+                               Scatter, Concatenate, Resample, Sort, Fourier, Suppress>;
 
 }  // namespace tentacl

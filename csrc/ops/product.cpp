@@ -1,6 +1,8 @@
 #include "ops/product.h"
 
 #include "ops/promotion.h"
+#include "ops/quantized_product.h"
+#include "ops/reduce.h"
 
 namespace tentacl {
 namespace {
@@ -31,10 +33,47 @@ void fold_batch_into_rows(Operands& operands) {
   operands = folded;
 }
 
+// Kernels sum in two levels, which stay accurate for this many terms. More take a third.
+constexpr int64_t kMaxDepth = 1 << 18;
+
+void add_deep_gemm(Recipe& recipe, const Product& product) {
+  const Operand &a = product.src[0], &b = product.src[1];
+  const int last = a.rank() - 1;
+  const int64_t depth = a.shape()[last], pieces = ceil_div(depth, kMaxDepth);
+  const Operand partials = recipe.temporary({Dims{pieces} + product.dst.shape(), product.dtype});
+  for (int64_t piece = 0; piece < pieces; ++piece) {
+    const int64_t first = piece * kMaxDepth, count = std::min(kMaxDepth, depth - first);
+    Operands src{a.slice(last, first, count), b.slice(last - 1, first, count)};
+    if (piece == 0 && product.src.size() == 3) src.push_back(product.src[2]);
+    add_gemm(recipe, Product::plain(src, partials.at(0, piece), product.dtype));
+  }
+  const Operand sums = reduce(recipe, Reduce::Sum, {partials}, {}, {}, product.dst.shape());
+  recipe.elementwise(product.activation, {sums}, sums);
+  recipe.copy(sums, product.dst);
+}
+
+void define_quantized(Definition& op, const Activation& activation, const ProductRules& rules,
+                      int64_t outputs) {
+  const Quantization q = *op.quantization;
+  q.expect_per_tensor(2, outputs);
+  q.expect_clamp(activation);
+  op.dst = {{rules.shape, q.result_dtype()}};
+  op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
+    if (dst[0].info.size() == 0) return;
+    const QuantizedProduct product(recipe, q, src, activation);
+    // With more terms, a sum of 8-bit products could pass 32 bits.
+    const bool bytes =
+        size_of(src[0].dtype()) + size_of(src[1].dtype()) + size_of(dst[0].dtype()) == 3 &&
+        src[0].info.size() > 0 && rules.terms < 1 << 15;
+    if (!bytes || !rules.lower_bytes || !rules.lower_bytes(product, dst[0]))
+      product.lower_widened(rules, dst[0]);
+  };
+}
+
 }  // namespace
 
 void add_gemm(Recipe& recipe, Product product) {
-  const Operand& dst = product.dst;
+  const Operand dst = product.dst;
   const Dims batch = dst.shape().first(dst.info.rank() - 2);
   Operands operands = product.src;
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -45,19 +84,24 @@ void add_gemm(Recipe& recipe, Product product) {
   merge_axes(operands, 2);
   fold_batch_into_rows(operands);
 
-  if (operands[0].info.rank() > kGemmRank) {  // Contiguous copies have one batch axis.
-    const Operand target = operands.back();
-    product.dst = recipe.temporary({target.shape(), target.dtype()});
-    for (size_t i = 0; i < product.src.size(); ++i) {
-      product.src[i] = operands[i];
-      if (i == 2) continue;  // Only convolutions have batches of biases, and they have two axes.
-      product.src[i] = recipe.temporary({operands[i].shape(), product.dtype});
-      recipe.copy(operands[i], product.src[i]);
+  const auto with_operands = [&](const Operands& changed) {
+    product.dst = changed.back();
+    product.src.assign(changed.begin(), changed.end() - 1);
+    return product;
+  };
+  if (const int rank = operands[0].rank();
+      rank > kGemmRank) {  // One step per item of the shortest axis.
+    const Dims shape = operands[0].shape().first(rank - 2);
+    const int axis = std::min_element(shape.begin(), shape.end()) - shape.begin();
+    for (int64_t item = 0; item < shape[axis]; ++item) {
+      Operands part = operands;
+      for (Operand& operand : part) operand = operand.at(axis, item);
+      add_gemm(recipe, with_operands(part));
     }
-    add_gemm(recipe, product);
-    recipe.copy(product.dst, target);
     return;
   }
+  if (operands[0].shape().back() > kMaxDepth && is_float(product.dtype))
+    return add_deep_gemm(recipe, with_operands(operands));
 
   for (Operand& operand : operands) {
     while (operand.info.rank() < kGemmRank) operand.info = operand.info.with_axis(0);
@@ -65,43 +109,42 @@ void add_gemm(Recipe& recipe, Product product) {
   // Kernels are fastest along dst's rows. A single column, or a transposed dst, is done as the
   // transposed product.
   const TensorInfo& layout = operands.back().info;
-  if (layout.shape.back() == 1 ||
-      (!layout.is_unit(kGemmRank - 1) && layout.is_unit(kGemmRank - 2))) {
+  const bool across = !layout.is_unit(kGemmRank - 1) && layout.is_unit(kGemmRank - 2);
+  if ((layout.shape.back() == 1 || across) && !product.requantize) {
     std::swap(operands[0], operands[1]);
     for (Operand& operand : operands) operand.info = operand.info.transposed();
   }
-  const Operand target = operands.back();
-  operands.pop_back();
-  recipe.add(Gemm{product.activation}, operands, target, product.dtype);
+  with_operands(operands).add(recipe, Gemm{product.activation, product.requantize});
 }
 
-void define_product(Definition& op, const Activation& activation, const Dims& shape, int64_t terms,
-                    int bias_axis, std::function<void(Recipe&, Product)> lower) {
+void add_bias_alone(Recipe& recipe, const Product& product, int bias_axis) {
+  const bool has_bias = product.src.size() == 3;
+  const Operand row = recipe.temporary({has_bias ? product.src[2].shape() : Dims(), product.dtype});
+  has_bias ? recipe.copy(product.src[2], row) : recipe.fill(row, 0);
+  recipe.elementwise(product.activation, {row}, row);
+  recipe.copy(row.along(bias_axis, product.dst.rank()), product.dst);
+}
+
+void define_product(Definition& op, const Activation& activation, const ProductRules& rules) {
+  const int64_t outputs = rules.shape.empty() ? 1 : rules.shape[rules.bias_axis];
   if (op.src.size() == 3) {
-    require(op.src[2].shape == Dims{shape[bias_axis]}, "bias is ", op.src[2].shape,
-            ", but must be ", Dims{shape[bias_axis]}, ": one value per output channel");
+    require(op.src[2].shape == Dims{outputs}, "bias is ", op.src[2].shape, ", but must be ",
+            Dims{outputs}, ": one value per output channel");
   }
-  const DType dtype = activation.result_dtype(promote(op.src)), sum = accumulator_dtype(dtype);
-  op.dst = {{shape, dtype}};
   op.first_weight = 1;
-  op.flops = 2.0 * shape.product() * terms;
+  op.flops = 2.0 * rules.shape.product() * rules.terms;
+  if (op.quantization) return define_quantized(op, activation, rules, outputs);
+  const DType dtype = activation.result_dtype(promote(op.src)), sum = accumulator_dtype(dtype);
+  op.dst = {{rules.shape, dtype}};
   op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
     if (dst[0].info.size() == 0) return;
-    if (src[0].info.size() == 0) {  // The sum is empty, and the bias is all that is left.
-      Program program;
-      Operands bias(src.begin() + 2, src.end());
-      const Value start = bias.empty() ? Value::constant(program, dtype, 0)
-                                       : Value::input(program, bias[0].dtype()).cast(dtype);
-      activation(start).cast(dtype);
-      while (!bias.empty() && bias[0].info.rank() < shape.size() - bias_axis) {
-        bias[0].info = bias[0].info.with_axis(1);
-      }
-      return recipe.elementwise(program, bias, dst[0]);
-    }
+    Product product = Product::plain(src, dst[0], sum);
+    if (is_float(dtype)) product.activation = activation.program(sum);
+    src[0].info.size() == 0 ? add_bias_alone(recipe, product, rules.bias_axis)
+                            : rules.lower(recipe, product);
     // Integer sums wrap to their dtype before any activation, so it cannot be fused.
-    const bool fused = is_float(dtype) || activation.is_identity();
-    lower(recipe, {src, dst[0], sum, fused ? activation.program(sum) : Program::copy(sum, sum)});
-    if (!fused) recipe.elementwise(activation.program(dtype), dst, dst[0]);
+    if (!is_float(dtype) && !activation.is_identity())
+      recipe.elementwise(activation.program(dtype), dst, dst[0]);
   };
 }
 

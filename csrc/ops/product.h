@@ -14,14 +14,36 @@ struct Product {
   Operand dst;
   DType dtype;
   Program activation;
+  Requantize requantize;
+
+  static Product plain(Operands src, const Operand& dst, DType dtype) {
+    return {std::move(src), dst, dtype, Program::identity(dtype), {}};
+  }
+  // Adds a step on these operands.
+  void add(Recipe& recipe, const Primitive& primitive) const {
+    recipe.add(primitive, src, dst, requantize ? std::nullopt : std::optional(dtype));
+  }
 };
 
-// Completes a definition whose result has `shape`, with `terms` products in each element and the
-// bias along `bias_axis`. `lower` is called only when nothing is empty.
-void define_product(Definition& op, const Activation& activation, const Dims& shape, int64_t terms,
-                    int bias_axis, std::function<void(Recipe&, Product)> lower);
+class QuantizedProduct;
+
+struct ProductRules {
+  Dims shape;     // The result's.
+  int64_t terms;  // The products in each of its elements.
+  int bias_axis;  // Its axis of output channels, and the weight's.
+  int weight_axis;
+  // Both are called only when nothing is empty. The second is a quicker way for 8-bit operands,
+  // which may decline.
+  std::function<void(Recipe&, Product)> lower;
+  std::function<bool(const QuantizedProduct&, const Operand& dst)> lower_bytes;
+};
+
+void define_product(Definition& op, const Activation& activation, const ProductRules& rules);
 
 // Adds a Gemm step. The factors have at least two axes, and they and the bias broadcast to dst.
 void add_gemm(Recipe& recipe, Product product);
+
+// For sums with no terms.
+void add_bias_alone(Recipe& recipe, const Product& product, int bias_axis);
 
 }  // namespace tentacl

@@ -1,13 +1,14 @@
 #include "ops/program.h"
 
+#include <bit>
 #include <cmath>
+
+#include "ops/value.h"
 
 namespace tentacl {
 
 Program Program::copy(DType from, DType to) {
-  Program program;
-  Value::input(program, from).cast(to);
-  return program;
+  return program_of({from}, [&](const Values& in) { return in[0].cast(to); });
 }
 
 std::optional<std::array<double, 2>> Program::as_clamp() const {
@@ -15,39 +16,17 @@ std::optional<std::array<double, 2>> Program::as_clamp() const {
   size_t next = 1;
   int value = 0;
   for (const Op op : {Op::Maximum, Op::Minimum}) {
-    if (next + 1 < code.size() && code[next].op == Op::Constant && code[next + 1].op == op &&
-        code[next + 1].args == std::vector{value, int(next)}) {
-      bounds[op == Op::Minimum] = code[next].constant;
+    if (next + 1 < code.size() && is_float(dtype()) && code[next].op == Op::Constant &&
+        code[next + 1].op == op && code[next + 1].args == std::vector{value, int(next)}) {
+      const uint64_t bits = code[next].bits;
+      bounds[op == Op::Minimum] = dtype() == DType::Float64 ? std::bit_cast<double>(bits)
+                                                            : std::bit_cast<float>(uint32_t(bits));
       value = int(next + 1);
       next += 2;
     }
   }
   if (next != code.size() || std::isnan(bounds[0]) || std::isnan(bounds[1])) return std::nullopt;
   return bounds;
-}
-
-Value Value::emit(Program& program, Instruction instruction) {
-  program.code.push_back(std::move(instruction));
-  return {&program, int(program.code.size()) - 1};
-}
-
-Value Value::input(Program& program, DType dtype) { return emit(program, {Op::Input, dtype, {}}); }
-
-Value Value::constant(Program& program, DType dtype, double value) {
-  if (dtype == DType::Float16) return constant(program, DType::Float32, value).cast(dtype);
-  return emit(program, {Op::Constant, dtype, {}, value});
-}
-
-Value Value::cast(DType target) const {
-  if (target == dtype()) return *this;
-  // float16 meets other types through float32, which loses nothing. Only float64 narrows directly,
-  // because two roundings could differ from one.
-  const bool narrows = target == DType::Float16 && dtype() != DType::Float64;
-  if ((narrows || dtype() == DType::Float16) && target != DType::Float32 &&
-      dtype() != DType::Float32) {
-    return cast(DType::Float32).cast(target);
-  }
-  return emit(*program_, {Op::Cast, target, {index_}});
 }
 
 }  // namespace tentacl

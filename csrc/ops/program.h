@@ -1,8 +1,12 @@
 // The language of the elementwise engine: a short list of scalar steps, each of which reads earlier
-// ones. The last step is the result. float16 is only loaded, cast and stored.
+// ones. The last step is the result. 16-bit floats are only loaded, cast and stored.
+//
+// Steps are never fused, and all but the elementary functions round correctly, so a program without
+// those gives the same bits on every back end.
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -13,28 +17,58 @@ namespace tentacl {
 enum class Op : uint8_t {
   Input,
   Constant,
-  Cast,  // Floats saturate to integers, and NaN gives 0. Integers wrap.
-  Add,   // Integer arithmetic wraps.
+  Cast,     // Floats saturate to integers, and NaN gives 0. Integers wrap.
+  Bitcast,  // Between dtypes of one size.
+  Select,   // (condition, a, b)
+  // These give booleans.
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  // Integer arithmetic wraps. The first three take complex64 too.
+  Add,
   Subtract,
   Multiply,
   Maximum,  // Keeps NaN, as does Minimum.
   Minimum,
   Abs,
+  Power,  // An integer exponent is taken as unsigned.
+  // Integers only.
+  And,
+  Or,
+  Xor,
+  ShiftLeft,  // By less than the width, as is ShiftRight.
+  ShiftRight,
+  AddSaturate,
+  SubtractSaturate,
+  MultiplyHigh,  // Of uint64.
+  Quotient,      // Truncated. Dividing by zero gives 0.
   // Floats only.
   Divide,
+  Fmod,
   IfNegative,  // (x, a, b): a where x < 0, else b.
+  Round,       // Ties to even.
+  Floor,
+  Ceil,
   Sqrt,
   Exp,
+  Expm1,
   Log,
+  Sin,
+  Cos,
   Tanh,
   Erf,
+  // Between float32 and integers of 8 or 16 bits; the other arguments are float32.
+  Dequantize,  // (q, zero point, scale): (q - zero point) * scale
+  Quantize,    // (x, zero point, low, high): round(x) + zero point, clamped; NaN gives the zero
+               // point.
 };
 
 struct Instruction {
   Op op;
   DType dtype;
   std::vector<int> args;  // Positions of earlier instructions.
-  double constant = 0;
+  uint64_t bits = 0;      // Of a constant, in the low bytes.
 };
 
 // Its Input instructions stand for the operands, in order.
@@ -43,45 +77,12 @@ struct Program {
 
   // The program that copies, converting the dtype if need be.
   static Program copy(DType from, DType to);
+  static Program identity(DType dtype) { return copy(dtype, dtype); }
 
+  DType dtype() const { return code.back().dtype; }
   bool is_identity() const { return code.size() == 1 && code[0].op == Op::Input; }
-  // The bounds, if all it does is clamp one input between constants.
+  // The bounds, if all it does is clamp one float between constants.
   std::optional<std::array<double, 2>> as_clamp() const;
-};
-
-// A step of a program under construction, so that formulas read as formulas.
-class Value {
- public:
-  static Value input(Program& program, DType dtype);
-  static Value constant(Program& program, DType dtype, double value);
-
-  DType dtype() const { return program_->code[index_].dtype; }
-  Value cast(DType target) const;
-  // A constant of this value's dtype.
-  Value like(double value) const { return constant(*program_, dtype(), value); }
-
-  template <class... Others>
-  Value apply(Op op, const Others&... others) const {
-    return emit(*program_, {op, dtype(), {index_, lift(others).index_...}});
-  }
-
-  template <class Other>
-  Value operator+(const Other& other) const {
-    return apply(Op::Add, other);
-  }
-  template <class Other>
-  Value operator*(const Other& other) const {
-    return apply(Op::Multiply, other);
-  }
-
- private:
-  Value(Program* program, int index) : program_(program), index_(index) {}
-  static Value emit(Program& program, Instruction instruction);
-  Value lift(double value) const { return like(value); }
-  Value lift(const Value& value) const { return value; }
-
-  Program* program_;
-  int index_;
 };
 
 }  // namespace tentacl

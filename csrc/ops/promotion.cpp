@@ -6,12 +6,17 @@ namespace tentacl {
 namespace {
 
 // Signed and unsigned are one kind to a weak scalar.
-int level(DType dtype) { return is_float(dtype) ? 2 : dtype != DType::Bool; }
+int level(DType dtype) {
+  return is_complex(dtype) ? 3 : is_float(dtype) ? 2 : dtype != DType::Bool;
+}
 
 }  // namespace
 
 DType promote(DType a, DType b) {
   if (kind_of(a) > kind_of(b)) std::swap(a, b);
+  if (is_half(a) && is_half(b) && a != b) return DType::Float32;
+  if (is_complex(b) && a == DType::Float64) return DType::Complex128;
+  if (is_complex(b) && !is_complex(a)) return b;
   if (kind_of(a) == kind_of(b)) return size_of(a) > size_of(b) ? a : b;
   if (a == DType::Bool || size_of(a) < size_of(b)) return b;
   if (is_float(b) || a == DType::UInt64) return b == DType::Float64 ? b : DType::Float32;
@@ -28,7 +33,9 @@ DType promote(std::span<const TensorInfo> operands) {
   }
   for (const TensorInfo& info : operands) {
     if (info.weak && level(info.dtype) > level(result)) {
-      result = is_float(info.dtype) ? DType::Float32 : DType::Int64;
+      result = is_complex(info.dtype) ? promote(result, info.dtype)
+               : is_float(info.dtype) ? DType::Float32
+                                      : info.dtype;
     }
   }
   return result;

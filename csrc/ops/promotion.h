@@ -11,12 +11,12 @@ DType promote(DType a, DType b);
 // Weak operands count only by their kind.
 DType promote(std::span<const TensorInfo> operands);
 
-constexpr DType to_float(DType dtype) { return is_float(dtype) ? dtype : DType::Float32; }
+constexpr DType to_float(DType dtype) {
+  return kind_of(dtype) >= Kind::Float ? dtype : DType::Float32;
+}
 
 // The dtype that scalar steps are computed in.
-constexpr DType arithmetic_dtype(DType dtype) {
-  return dtype == DType::Float16 ? DType::Float32 : dtype;
-}
+constexpr DType arithmetic_dtype(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 
 // The dtype that sums of products are computed in. Narrow integers wrap alike in a wider type.
 constexpr DType accumulator_dtype(DType dtype) {

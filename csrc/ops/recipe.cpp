@@ -22,6 +22,18 @@ class Transfer : public Kernel {
   int64_t bytes_;
 };
 
+class Check : public Kernel {
+ public:
+  explicit Check(Error error) : error_(std::move(error)) {}
+
+  void run(const Address* operands) const override {
+    if (*operands[0].host<uint8_t>()) throw error_;
+  }
+
+ private:
+  Error error_;
+};
+
 // Whether each element lies at the same place in both.
 bool same_layout(const TensorInfo& a, const TensorInfo& b) {
   if (a.shape != b.shape || a.dtype != b.dtype) return false;
@@ -35,7 +47,93 @@ bool same_layout(const TensorInfo& a, const TensorInfo& b) {
 
 Operand Recipe::temporary(const TensorInfo& info, Device* device) {
   temporaries.push_back({device, info, first_temporary_ + int(temporaries.size())});
+  constants.emplace_back();
   return temporaries.back();
+}
+
+Operand Recipe::table(const std::vector<double>& values, const Dims& shape, DType dtype,
+                      Device* device) {
+  const auto as = [&]<class T>(T) {
+    const std::vector<T> data(values.begin(), values.end());
+    const Operand result = temporary({shape, dtype}, device ? device : &device_);
+    constants.back() = result.device->allocate(result.info.bytes());
+    if (!data.empty())
+      result.device->upload({constants.back().get(), 0}, data.data(), result.info.bytes());
+    return result;
+  };
+  if (is_float(dtype)) return size_of(dtype) == 4 ? as(float()) : as(double());
+  return size_of(dtype) == 2 ? as(int16_t()) : size_of(dtype) == 4 ? as(int32_t()) : as(int64_t());
+}
+
+// A long one is the sum of two short tables, so that cached plans stay small.
+Operand Recipe::iota(int64_t count, DType dtype, Device* device) {
+  constexpr int64_t kShort = 4096;
+  const auto multiples = [&](int64_t size, int64_t step) {
+    std::vector<double> values;
+    for (int64_t i = 0; i < size; ++i) values.push_back(i * step);
+    return table(values, {size}, dtype, device);
+  };
+  if (count <= kShort) return multiples(count, 1);
+  const Operand coarse = multiples(ceil_div(count, kShort), kShort);
+  const Operand sums = temporary({{coarse.shape()[0], kShort}, dtype}, coarse.device);
+  map(
+      {coarse.with_axis(1), multiples(kShort, 1)}, [](const Values& in) { return in[0] + in[1]; },
+      sums);
+  return sums.view({{count}, dtype});
+}
+
+Program Recipe::widening_program(const Operands& src, const Formula& formula) {
+  std::vector<DType> dtypes;
+  for (const Operand& operand : src) dtypes.push_back(operand.dtype());
+  return program_of(dtypes, [&](Values in) {
+    for (Value& value : in) value = value.widened();
+    return formula(in);
+  });
+}
+
+void Recipe::map(const Operands& src, const Formula& formula, const Operand& dst) {
+  elementwise(
+      widening_program(src, [&](const Values& in) { return formula(in).cast(dst.dtype()); }), src,
+      dst);
+}
+
+Operand Recipe::map(const Operands& src, const Formula& formula) {
+  const Program program = widening_program(src, formula);
+  const Operand dst = temporary({broadcast_shape(src), program.dtype()});
+  elementwise(program, src, dst);
+  return dst;
+}
+
+void Recipe::fill(const Operand& dst, double value) {
+  Program program;
+  Value::constant(program, dst.dtype(), value);
+  elementwise(program, {}, dst);
+}
+
+void Recipe::fail_if(const Operand& flag, Error error) {
+  const Operand here = on(&host_, flag);
+  steps.push_back({std::make_unique<Check>(std::move(error)), {here, here}, 1});
+}
+
+Operand Recipe::as(const Operand& operand, DType dtype, bool contiguous) {
+  if (operand.dtype() == dtype && (!contiguous || operand.info.is_contiguous())) return operand;
+  if (!contiguous) return copy_of(operand, operand.info.packed_as(dtype), &device_);
+  const Operand result = temporary({operand.shape(), dtype});
+  copy(operand, result);
+  return result;
+}
+
+void Recipe::write_reshaped(const Operand& dst, const Dims& shape,
+                            const std::function<void(const Operand&)>& write,
+                            std::optional<DType> contiguous_as) {
+  const DType dtype = contiguous_as.value_or(dst.dtype());
+  const auto view = dst.info.reshaped(shape);
+  if (view && dst.dtype() == dtype && (!contiguous_as || view->is_contiguous()))
+    return write(dst.view(*view));
+  const TensorInfo layout(shape, dtype);
+  const Operand written = temporary(layout);
+  write(written);
+  copy(written.view({dst.shape(), dtype}), dst);
 }
 
 void Recipe::elementwise(const Program& program, Operands src, const Operand& dst) {
@@ -45,13 +143,14 @@ void Recipe::elementwise(const Program& program, Operands src, const Operand& ds
   append(Elementwise{program}, src, src);
 }
 
-void Recipe::add(const Primitive& primitive, Operands src, const Operand& dst, DType dtype) {
+void Recipe::add(const Primitive& primitive, Operands src, const Operand& dst,
+                 std::optional<DType> dtype) {
   if (dst.info.size() == 0) return;
   for (Operand& operand : src) operand = on(dst.device, operand);
   src.push_back(dst);
   Operands wanted = src;
   for (Operand& operand : wanted) {
-    if (operand.dtype() != dtype) operand.relayout(operand.info.packed_as(dtype));
+    if (dtype && operand.dtype() != dtype) operand.relayout(operand.info.packed_as(*dtype));
   }
   append(primitive, src, wanted);
 }
@@ -90,12 +189,20 @@ Operand Recipe::on(Device* device, const Operand& operand) {
 Operand Recipe::reshape(const Operand& operand, const Dims& shape) {
   if (const auto view = operand.info.reshaped(shape)) return operand.view(*view);
   const DType dtype = operand.dtype();
-  return copy_of(operand, {operand.shape(), dtype}, operand.device).view({shape, dtype});
+  return as(operand, dtype, true).view({shape, dtype});
 }
 
 void Recipe::copy(const Operand& src, const Operand& dst) {
   if (dst.info.size() == 0) return;
-  if (src.device == dst.device || (src.info.weak && src.device->is_host)) {
+  if (src.dtype() == DType::Complex128 || dst.dtype() == DType::Complex128) {
+    if (!is_complex(src.dtype()) || !is_complex(dst.dtype())) {
+      fail(ErrorKind::Type, "complex128 converts only to and from complex64");
+    }
+    const auto parts = [](const Operand& x) {
+      return x.reinterpreted(size_of(x.dtype()) == 8 ? DType::Float32 : DType::Float64);
+    };
+    copy(parts(src), parts(dst));
+  } else if (src.device == dst.device || (src.info.weak && src.device->is_host)) {
     elementwise(Program::copy(src.dtype(), dst.dtype()), {src}, dst);
   } else if (!src.device->is_host && !dst.device->is_host) {
     copy(on(&host_, src), dst);

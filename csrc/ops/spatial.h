@@ -1,42 +1,46 @@
 // The parameters that convolutions and pooling share.
 #pragma once
 
-#include <array>
+#include <vector>
 
-#include "core/tensor_info.h"
 #include "ops/attrs.h"
 #include "ops/operand.h"
 #include "ops/window_axis.h"
 
 namespace tentacl {
 
-using Pair = std::array<int64_t, 2>;  // (height, width)
-
-// The `layout` parameter. Inside, all axes are in NHWC order, whatever their order in memory.
+// The `layout` parameter, for any number of spatial axes. Inside, channels are the last axis,
+// whatever the order in memory.
 class Layout {
  public:
-  explicit Layout(Attrs& attrs) : channels_first(attrs.choice("layout", {"NHWC", "NCHW"})) {}
+  explicit Layout(Attrs& attrs);
 
   const char* name() const { return channels_first ? "NCHW" : "NHWC"; }
-  int channel_axis() const { return channels_first ? 1 : 3; }
+  int channel_axis(int rank = 4) const { return channels_first && rank > 1 ? 1 : rank - 1; }
   TensorInfo to_nhwc(const TensorInfo& info) const {
-    return channels_first ? info.permuted({0, 2, 3, 1}) : info;
+    return info.moved(channel_axis(info.rank()), info.rank() - 1);
   }
   Operand to_nhwc(const Operand& operand) const { return operand.view(to_nhwc(operand.info)); }
-  Dims shape(int64_t n, int64_t h, int64_t w, int64_t c) const {
-    return channels_first ? Dims{n, c, h, w} : Dims{n, h, w, c};
-  }
-  // The NHWC shape of an operand that must have four axes.
-  Dims image_shape(const TensorInfo& x) const;
+  // The shape in this layout of one with channels last.
+  Dims shape(const Dims& nhwc) const;
+  // The channels-last shape of an operand that must have this many spatial axes.
+  Dims image_shape(const TensorInfo& x, int spatial = 2) const;
 
   const bool channels_first;
 };
 
-// A positive number, or two.
-std::optional<Pair> take_pair(Attrs& attrs, const char* name);
+// A number of at least `least` for each spatial axis, or one for all.
+std::optional<Dims> take_sizes(Attrs& attrs, const char* name, int count, int64_t least = 1);
 
-// Takes `stride`, `dilation` and `padding`, and slides the kernel over an NHWC shape.
-std::array<WindowAxis, 2> take_window(Attrs& attrs, const Dims& image, Pair kernel,
-                                      Pair default_stride, bool ceil_mode = false);
+// Takes `stride`, `dilation` and `padding` for a channels-last image, leaving the outputs unset.
+std::vector<WindowAxis> take_geometry(Attrs& attrs, const Dims& image, const Dims& kernel,
+                                      const Dims& default_stride, bool transposed);
+
+// The same, and slides the kernel over the image.
+std::vector<WindowAxis> take_window(Attrs& attrs, const Dims& image, const Dims& kernel,
+                                    const Dims& default_stride, bool ceil_mode = false);
+
+// (batch, outputs..., channels)
+Dims output_shape(int64_t batch, const std::vector<WindowAxis>& axes, int64_t channels);
 
 }  // namespace tentacl

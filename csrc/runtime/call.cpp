@@ -6,8 +6,7 @@
 namespace tentacl {
 namespace {
 
-constexpr size_t kMaxPlans = 1024;
-PlanCache& cache = *new PlanCache(kMaxPlans);
+PlanCache& cache = *new PlanCache(64 << 20);
 
 }  // namespace
 

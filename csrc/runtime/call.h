@@ -41,7 +41,7 @@ class Call {
   Device *device_, *results_device_, *gpu_;
   std::shared_ptr<const Plan> plan_;
   std::vector<Buffer> held_;
-  InlineVector<uint64_t, 4> scalars_;
+  InlineVector<uint64_t, 12> scalars_;
 };
 
 }  // namespace tentacl

@@ -47,11 +47,13 @@ Backend& device_for_call(const Definition& definition, Device* gpu) {
       bytes += info.unbroadcast().bytes();
     }
   }
+  constexpr double kStepsPerRoundTrip = 12;
   const Speed here = host.speed(), there = backend_of(gpu).speed();
   const double host_seconds =
       std::max(definition.flops / here.flops, bytes / here.bytes_per_second);
   const double gpu_seconds =
-      there.latency_seconds + definition.flops / there.flops + bytes / there.bytes_per_second;
+      there.latency_seconds * (1 + definition.sequential_steps / kStepsPerRoundTrip) +
+      definition.flops / there.flops + bytes / there.bytes_per_second;
   return gpu_seconds < host_seconds ? backend_of(gpu) : host;
 }
 

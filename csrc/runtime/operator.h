@@ -40,7 +40,7 @@ class Operator {
 
   std::mutex mutex_;
   std::vector<ConstTensorHandle> weights_;
-  PlanCache plans_{16};
+  PlanCache plans_{64 << 20};
 };
 
 }  // namespace tentacl

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <bit>
+#include <utility>
 
 #include "cpu/backend.h"
 #include "ops/variants.h"
@@ -34,8 +35,8 @@ void check_destination(const Definition& definition, const TensorInfo& result,
 void lower(Recipe& recipe, Backend& device, const Definition& definition, Operands src,
            const Operands& dst, Overlap overlap) {
   for (size_t i = 0; i < src.size(); ++i) {
-    const bool by_value = src[i].info.weak && definition.pointwise;
-    if (!definition.crosses_devices && !by_value) src[i] = recipe.on(&device, src[i]);
+    const bool stays = src[i].info.weak || definition.stages_sources || definition.crosses_devices;
+    if (!stays) src[i] = recipe.on(&device, src[i]);
   }
   const bool may_write =
       overlap == Overlap::None || (overlap == Overlap::InPlace && definition.pointwise);
@@ -89,7 +90,7 @@ Plan::Plan(std::string name, const Definition& definition, const TensorPack& lik
   });
 
   constexpr double kBriefElements = 16 << 10;
-  is_brief_ = work < kBriefElements;
+  is_brief_ = work < kBriefElements && recipe.steps.size() < 16;
   for (Recipe::Step& step : recipe.steps) {
     steps_.push_back({std::move(step.kernel), {}, step.source_count});
     for (const Operand& operand : step.operands) {
@@ -97,39 +98,105 @@ Plan::Plan(std::string name, const Definition& definition, const TensorPack& lik
       is_brief_ &= operand.device->is_host;
     }
   }
-  for (const Operand& temporary : recipe.temporaries) {
-    const int64_t bytes = temporary.info.extent().size() * size_of(temporary.dtype());
-    const bool supplied = temporary.device == &device;
-    temporaries_.push_back({temporary.device, bytes, supplied ? int(workspace_.size()) : -1, {}});
-    if (supplied) workspace_.push_back({{bytes}, DType::UInt8});
+  for (size_t i = 0; i < recipe.temporaries.size(); ++i) {
+    const Operand& temporary = recipe.temporaries[i];
+    temporaries_.push_back({temporary.device,
+                            temporary.info.extent().size() * size_of(temporary.dtype()),
+                            recipe.constants[i], -1});
+  }
+  share_blocks(device);
+}
+
+// Each temporary takes a block at its first step and gives it back after its last.
+void Plan::share_blocks(const Device& device) {
+  std::vector<size_t> last_use(first_temporary() + temporaries_.size());
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    for (const Reference& operand : steps_[i].operands) last_use[operand.slot] = i;
+  }
+  std::vector<int> idle;
+  const auto take = [&](const Temporary& wanted) {
+    // The smallest that is large enough, but not so large that a later one will miss it.
+    auto best = idle.end();
+    for (auto block = idle.begin(); block != idle.end(); ++block) {
+      const Block& offer = blocks_[*block];
+      if (offer.device != wanted.device || offer.bytes < wanted.bytes ||
+          offer.bytes / 4 > wanted.bytes + 1024)
+        continue;
+      if (best == idle.end() || offer.bytes < blocks_[*best].bytes) best = block;
+    }
+    if (best != idle.end()) {
+      const int block = *best;
+      idle.erase(best);
+      return block;
+    }
+    const bool supplied = wanted.device == &device;
+    blocks_.push_back(
+        {wanted.device, round_up(wanted.bytes, 64), supplied ? int(workspace_.size()) : -1});
+    if (supplied) workspace_.push_back({{blocks_.back().bytes}, DType::UInt8});
+    return int(blocks_.size()) - 1;
+  };
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    std::vector<int> finished;
+    for (const Reference& operand : steps_[i].operands) {
+      if (size_t(operand.slot) < first_temporary()) continue;
+      Temporary& temporary = temporaries_[operand.slot - first_temporary()];
+      if (temporary.constant) continue;
+      if (temporary.block < 0) temporary.block = take(temporary);
+      if (last_use[operand.slot] != i) continue;
+      finished.push_back(temporary.block);
+      last_use[operand.slot] = SIZE_MAX;
+    }
+    idle.insert(idle.end(), finished.begin(), finished.end());
   }
 }
 
-void Plan::prepare(size_t first, std::vector<ConstTensorHandle> constants) {
-  const size_t first_temporary = sources_.size() + results_.size();
-  std::vector<Address> slots(first_temporary + temporaries_.size());
-  for (size_t i = 0; i < constants.size(); ++i) slots[first + i] = constants[i].view.address;
-  std::vector<int> writers(slots.size());
-  for (const Step& step : steps_) ++writers[step.operands[step.source_count].slot];
+int64_t Plan::footprint() const {
+  constexpr int64_t kStepBytes = 2048;
+  int64_t bytes = kStepBytes * (steps_.size() + 1);
+  for (const Temporary& temporary : temporaries_) bytes += temporary.constant ? temporary.bytes : 0;
+  return bytes;
+}
 
+void Plan::prepare(size_t first, std::vector<ConstTensorHandle> constants) {
+  // A temporary varies if any step that writes it reads something that does. A later step can make
+  // an earlier one's source vary, so this repeats until nothing changes.
+  std::vector<bool> varies(first_temporary() + temporaries_.size());
+  for (size_t slot = 0; slot < first_temporary(); ++slot)
+    varies[slot] = slot < first || slot >= sources_.size();
+  const auto result_of = [](const Step& step) { return step.operands[step.source_count].slot; };
+  std::vector<bool> was_read(varies.size());
+  for (const Step& step : steps_) {
+    // So does one that is written again after being read, like a state.
+    if (was_read[result_of(step)] || step.operands.size() > step.source_count + 1)
+      varies[result_of(step)] = true;
+    for (size_t i = 0; i < step.source_count; ++i) was_read[step.operands[i].slot] = true;
+  }
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (const Step& step : steps_) {
+      for (size_t i = 0; i < step.source_count; ++i) {
+        if (varies[step.operands[i].slot] && !varies[result_of(step)])
+          changed = varies[result_of(step)] = true;
+      }
+    }
+  }
+
+  std::vector<Address> slots(varies.size());
+  for (size_t i = 0; i < constants.size(); ++i) slots[first + i] = constants[i].view.address;
+  for (size_t i = 0; i < temporaries_.size(); ++i) {
+    Temporary& temporary = temporaries_[i];
+    if (!varies[first_temporary() + i] && temporary.block >= 0)
+      temporary.constant = temporary.device->allocate(temporary.bytes);
+    slots[first_temporary() + i] = {temporary.constant.get(), 0};
+  }
   std::vector<Step> remaining;
   for (Step& step : steps_) {
-    const size_t result = step.operands[step.source_count].slot;
-    bool folds = result >= first_temporary && writers[result] == 1 &&
-                 step.operands.size() == step.source_count + 1;
-    for (size_t i = 0; i < step.source_count; ++i) folds &= !!slots[step.operands[i].slot].memory;
-    if (folds) {
-      Temporary& temporary = temporaries_[result - first_temporary];
-      temporary.constant = temporary.device->allocate(temporary.bytes);
-      slots[result] = {temporary.constant.get(), 0};
-    }
     std::vector<Address> addresses;
     for (const auto& [slot, offset] : step.operands) addresses.push_back(slots[slot] + offset);
-    if (folds) {
-      step.kernel->run(addresses.data());
-    } else {
+    if (varies[result_of(step)]) {
       step.kernel->prepare(addresses);
       remaining.push_back(std::move(step));
+    } else {
+      step.kernel->run(addresses.data());
     }
   }
   steps_ = std::move(remaining);
@@ -146,15 +213,15 @@ void Plan::run_steps(const TensorPack& pack) const {
   for (const auto& view : pack.dst) slots.push_back(view.address);
   // Everything is allocated first, so that running out of memory leaves the results untouched.
   std::vector<Buffer> buffers;
+  for (const Block& block : blocks_) {
+    const bool supplied = block.workspace_index >= 0 && !pack.workspace.empty();
+    if (!supplied) buffers.push_back(block.device->allocate(block.bytes));
+    addresses.push_back(supplied ? pack.workspace[block.workspace_index].address
+                                 : Address{buffers.back().get(), 0});
+  }
   for (const Temporary& temporary : temporaries_) {
-    if (temporary.constant) {
-      slots.push_back({temporary.constant.get(), 0});
-    } else if (temporary.workspace_index >= 0 && !pack.workspace.empty()) {
-      slots.push_back(pack.workspace[temporary.workspace_index].address);
-    } else {
-      buffers.push_back(temporary.device->allocate(temporary.bytes));
-      slots.push_back({buffers.back().get(), 0});
-    }
+    slots.push_back(temporary.constant || temporary.block < 0 ? Address{temporary.constant.get(), 0}
+                                                              : addresses[temporary.block]);
   }
   for (const Step& step : steps_) {
     addresses.truncate(0);

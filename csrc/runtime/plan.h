@@ -25,6 +25,9 @@ class Plan {
   // So short, and so sure not to block, that handing over the GIL would cost more.
   bool is_brief() const { return is_brief_; }
 
+  // Roughly the memory that the plan itself takes.
+  int64_t footprint() const;
+
   // Does once all that depends only on the sources from `first` on, which must never change.
   void prepare(size_t first, std::vector<ConstTensorHandle> constants);
   // `pack` must be laid out as the one that the plan was made for.
@@ -43,10 +46,18 @@ class Plan {
   struct Temporary {
     Device* device;
     int64_t bytes;
+    Buffer constant;  // A table, or a result of prepare().
+    int block;        // Otherwise, where it lives; -1 if no step uses it.
+  };
+  // Memory that temporaries take turns in.
+  struct Block {
+    Device* device;
+    int64_t bytes;
     int workspace_index;  // -1 if it is on another device.
-    Buffer constant;      // Filled by prepare().
   };
 
+  size_t first_temporary() const { return sources_.size() + results_.size(); }
+  void share_blocks(const Device& device);
   void run_steps(const TensorPack& pack) const;
 
   std::string name_;
@@ -55,6 +66,7 @@ class Plan {
   std::vector<ConstTensorHandle> constants_;
   std::vector<Step> steps_;
   std::vector<Temporary> temporaries_;
+  std::vector<Block> blocks_;
   bool is_brief_;
 };
 

@@ -11,12 +11,13 @@
 
 namespace tentacl {
 
-// Plans by signature. When it is full, those not used since it was last full go. Not thread-safe.
+// Plans by signature, bounded by their footprints. When it is full, those not used since it was
+// last full go. Not thread-safe.
 class PlanCache {
  public:
   using Key = std::span<const uint64_t>;
 
-  explicit PlanCache(size_t capacity) : capacity_(capacity) {}
+  explicit PlanCache(int64_t capacity) : capacity_(capacity) {}
 
   std::shared_ptr<const Plan> find(Key key) {
     const auto found = entries_.find(key);
@@ -26,15 +27,21 @@ class PlanCache {
   }
 
   void insert(Key key, std::shared_ptr<const Plan> plan) {
-    while (entries_.size() >= capacity_) {
+    while (!entries_.empty() && bytes_ + plan->footprint() > capacity_) {
       for (auto entry = entries_.begin(); entry != entries_.end();) {
-        entry = std::exchange(entry->second.used, false) ? std::next(entry) : entries_.erase(entry);
+        const bool stays = std::exchange(entry->second.used, false);
+        if (!stays) bytes_ -= entry->second.plan->footprint();
+        entry = stays ? std::next(entry) : entries_.erase(entry);
       }
     }
-    entries_.insert({{key.begin(), key.end()}, {std::move(plan), false}});
+    if (entries_.insert({{key.begin(), key.end()}, {plan, false}}).second)
+      bytes_ += plan->footprint();
   }
 
-  void clear() { entries_.clear(); }
+  void clear() {
+    entries_.clear();
+    bytes_ = 0;
+  }
 
  private:
   struct Entry {
@@ -57,7 +64,7 @@ class PlanCache {
     }
   };
 
-  size_t capacity_;
+  int64_t capacity_, bytes_ = 0;
   std::unordered_map<std::vector<uint64_t>, Entry, Hash, Equal> entries_;
 };
 

@@ -14,21 +14,140 @@ from tentacl._core.native import (
     get_num_threads,
     set_num_threads,
 )
-from tentacl.ops.activation import Activation, activate, relu
-from tentacl.ops.arithmetic import add, astype, divide, multiply, subtract
-from tentacl.ops.convolution import conv2d, depthwise_conv2d
+from tentacl.ops.activation import (
+    Activation,
+    activate,
+    elu,
+    gelu,
+    hardsigmoid,
+    hardswish,
+    leaky_relu,
+    relu,
+    relu6,
+    sigmoid,
+    silu,
+    softplus,
+    sqrt,
+    square,
+    tanh,
+)
+from tentacl.ops.arithmetic import (
+    add,
+    divide,
+    floor_divide,
+    maximum,
+    minimum,
+    multiply,
+    power,
+    prelu,
+    remainder,
+    squared_difference,
+    subtract,
+)
+from tentacl.ops.convolution import conv1d, conv2d, conv3d, conv_transpose2d, depthwise_conv2d
 from tentacl.ops.creation import asarray, empty, full, zeros
-from tentacl.ops.linalg import linear, matmul
-from tentacl.ops.movement import concatenate
-from tentacl.ops.pooling import avg_pool2d, max_pool2d
+from tentacl.ops.detection import Detections, detection_postprocess
+from tentacl.ops.indexing import gather_nd, scatter_nd, take, take_along_axis
+from tentacl.ops.joining import concatenate, depth_concatenate, pad, stack
+from tentacl.ops.linalg import einsum, linear, matmul, rfft, scaled_dot_product_attention
+from tentacl.ops.logic import (
+    bitwise_and,
+    bitwise_not,
+    bitwise_or,
+    bitwise_xor,
+    clip,
+    equal,
+    greater,
+    greater_equal,
+    invert,
+    left_shift,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    not_equal,
+    right_shift,
+    where,
+)
+from tentacl.ops.movement import (
+    broadcast_to,
+    depth_to_space,
+    reshape,
+    slice,
+    space_to_depth,
+    split,
+    strided_slice,
+    tile,
+    transpose,
+)
+from tentacl.ops.normalization import (
+    batch_norm,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    log_softmax,
+    normalize,
+    rms_norm,
+    softmax,
+)
+from tentacl.ops.pooling import avg_pool2d, interpolate, max_pool2d
+from tentacl.ops.quantized import QTensor, dequantize, quantize
+from tentacl.ops.recurrent import GRUWeights, LSTMWeights, gru, lstm, qlstm, quantized_lstm
+from tentacl.ops.reduction import (
+    argmax,
+    argmin,
+    argsort,
+    cumsum,
+    max,
+    mean,
+    min,
+    prod,
+    sort,
+    sum,
+    topk,
+)
+from tentacl.ops.unary import (
+    abs,
+    astype,
+    ceil,
+    cos,
+    erf,
+    exp,
+    floor,
+    isinf,
+    isnan,
+    log,
+    negative,
+    reciprocal,
+    round,
+    rsqrt,
+    sign,
+    sin,
+)
 from tentacl.runtime import MemoryStats, empty_cache, memory_stats, synchronize
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Activation", "Device", "DeviceError", "MemoryStats", "Operator", "Scheduler", "SubTensor",
-    "Tensor", "TensorInfo", "TensorPack", "UniqueTensor", "UnsupportedError", "activate", "add",
-    "asarray", "astype", "avg_pool2d", "concatenate", "conv2d", "depthwise_conv2d", "devices",
-    "divide", "empty", "empty_cache", "full", "get_num_threads", "linear", "matmul", "max_pool2d",
-    "memory_stats", "multiply", "relu", "set_num_threads", "subtract", "synchronize", "zeros",
+    "Activation", "Detections", "Device", "DeviceError", "GRUWeights", "LSTMWeights", "MemoryStats",
+    "Operator", "QTensor", "Scheduler", "SubTensor", "Tensor", "TensorInfo", "TensorPack",
+    "UniqueTensor", "UnsupportedError", "abs", "activate", "add", "argmax", "argmin", "argsort",
+    "asarray", "astype", "avg_pool2d", "batch_norm", "bitwise_and", "bitwise_not", "bitwise_or",
+    "bitwise_xor", "broadcast_to", "ceil", "clip", "concatenate", "conv1d", "conv2d", "conv3d",
+    "conv_transpose2d", "cos", "cumsum", "depth_concatenate", "depth_to_space", "depthwise_conv2d",
+    "dequantize", "detection_postprocess", "devices", "divide", "einsum", "elu", "empty",
+    "empty_cache", "equal", "erf", "exp", "floor", "floor_divide", "full", "gather_nd", "gelu",
+    "get_num_threads", "greater", "greater_equal", "group_norm", "gru", "hardsigmoid", "hardswish",
+    "instance_norm", "interpolate", "invert", "isinf", "isnan", "layer_norm", "leaky_relu",
+    "left_shift", "less", "less_equal", "linear", "log", "log_softmax", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "lstm", "matmul", "max", "max_pool2d", "maximum",
+    "mean", "memory_stats", "min", "minimum", "multiply", "negative", "normalize", "not_equal",
+    "pad", "power", "prelu", "prod", "qlstm", "quantize", "quantized_lstm", "reciprocal", "relu",
+    "relu6", "remainder", "reshape", "rfft", "right_shift", "rms_norm", "round", "rsqrt",
+    "scaled_dot_product_attention", "scatter_nd", "set_num_threads", "sigmoid", "sign", "silu",
+    "sin", "slice", "softmax", "softplus", "sort", "space_to_depth", "split", "sqrt", "square",
+    "squared_difference", "stack", "strided_slice", "subtract", "sum", "synchronize", "take",
+    "take_along_axis", "tanh", "tile", "topk", "transpose", "where", "zeros",
 ]  # fmt: skip

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/kernels/kernels.h"
+
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
@@ -42,10 +44,6 @@ void transpose_block(Block<T> to, Block<const T> from, int64_t rows, int64_t col
 }
 
 constexpr int even_lane(int i) { return 2 * i; }
-template <int N>
-constexpr int reversed_lane(int i) {
-  return N - 1 - i;
-}
 
 template <class T>
 TENTACL_INLINE void copy_every_other(T* to, const T* from, int64_t count) {
@@ -109,15 +107,11 @@ void copy_typed(Block<T> to, Block<const T> from, int64_t rows, int64_t columns)
 void copy_block(int element_size, Block<void> to, Block<const void> from, int64_t rows,
                 int64_t columns) {
   if (rows <= 0 || columns <= 0) return;
-  const auto copy_as = [&]<class T>(T) {
+  with_sized_type(element_size, [&]<class T>(T) {
     copy_typed<T>({static_cast<T*>(to.data), to.row_stride, to.column_stride},
                   {static_cast<const T*>(from.data), from.row_stride, from.column_stride}, rows,
                   columns);
-  };
-  if (element_size == 4) return copy_as(uint32_t());
-  if (element_size == 1) return copy_as(uint8_t());
-  if (element_size == 2) return copy_as(uint16_t());
-  copy_as(uint64_t());
+  });
 }
 
 }  // namespace tentacl::cpu::TENTACL_ISA

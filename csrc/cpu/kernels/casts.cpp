@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/lanewise.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
@@ -71,13 +72,15 @@ TENTACL_INLINE To convert(From x) {
   }
 }
 
-// Plain loops, because compilers pack and unpack lanes of different widths better than shuffles
-// can.
 template <class From, class To>
-void cast(void* result, const void* const* args, int64_t count) {
-  const auto* from = static_cast<const From*>(args[0]);
-  auto* to = static_cast<To*>(result);
-  for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);
+Loop cast() {
+  return lanewise<To, From>([](From x) { return convert<To>(x); });
+}
+
+// Ties go to even, and NaN stays NaN.
+TENTACL_INLINE uint16_t to_bfloat(uint32_t bits) {
+  return ((bits & 0x7fffffff) > 0x7f800000 ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >>
+         16;
 }
 
 void from_half(void* result, const void* const* args, int64_t count) {
@@ -103,7 +106,7 @@ void double_to_half(void* result, const void* const* args, int64_t count) {
     const int64_t size = std::min(kPiece, count - first);
     const double* from = static_cast<const double*>(args[0]) + first;
     for (int64_t i = 0; i < size; ++i) odd[i] = round_to_odd(from[i]);
-    to_half(static_cast<Half*>(result) + first, &piece, size);
+    to_half(static_cast<uint16_t*>(result) + first, &piece, size);
   }
 }
 
@@ -112,14 +115,19 @@ void double_to_half(void* result, const void* const* args, int64_t count) {
 Loop cast_loop(DType from, DType to) {
   if (from == DType::Float16) return from_half;
   if (to == DType::Float16) return from == DType::Float64 ? double_to_half : to_half;
+  if (from == DType::BFloat16)
+    return lanewise<uint32_t, uint16_t>([](uint16_t x) { return uint32_t(x) << 16; });
+  if (to == DType::BFloat16)
+    return lanewise<uint16_t, uint32_t>([](uint32_t x) { return to_bfloat(x); });
+  // The real part is the low half.
+  if (from == DType::Complex64) return cast_loop(DType::UInt64, DType::UInt32);
+  if (to == DType::Complex64) return cast_loop(DType::UInt32, DType::UInt64);
   return with_type(from, [&]<class From>(From) {
     return with_type(to, []<class To>(To) -> Loop {
-      if constexpr (std::is_same_v<From, Half> || std::is_same_v<To, Half>) {
-        return nullptr;
-      } else if constexpr (std::is_integral_v<From> && std::is_integral_v<To>) {
-        return cast<From, std::make_unsigned_t<To>>;  // One loop serves both signs.
+      if constexpr (std::is_integral_v<From> && std::is_integral_v<To>) {
+        return cast<From, std::make_unsigned_t<To>>();  // One loop serves both signs.
       } else {
-        return cast<From, To>;
+        return cast<From, To>();
       }
     });
   });

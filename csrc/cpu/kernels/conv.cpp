@@ -15,7 +15,8 @@ class ChannelsLast final : public BlockedGemm<T> {
 
  public:
   ChannelsLast(const Conv& conv, const Operands& operands)
-      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsLast), conv.activation),
+      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsLast),
+                       {conv.activation, conv.requantize}),
         y_(conv.y),
         x_(conv.x),
         strides_(operands[0].strides()),
@@ -111,8 +112,8 @@ class ChannelsFirst final : public BlockedGemm<T> {
 
  public:
   ChannelsFirst(const Conv& conv, const Operands& operands)
-      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsFirst), conv.activation,
-                       false, conv.y.kernel * conv.x.kernel),
+      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsFirst),
+                       {conv.activation, conv.requantize}, false, conv.y.kernel * conv.x.kernel),
         y_(conv.y),
         x_(conv.x),
         strides_(operands[0].strides()) {}
@@ -167,13 +168,13 @@ class ChannelsFirst final : public BlockedGemm<T> {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const Conv& conv, Operands& operands) {
-  const auto choice = choose_conv_order(operands);
+  const auto choice = choose_conv_order(conv, operands);
   const std::string_view variant = choice.first;
   const ConvOrder order = choice.second;
   lay_out_for_gemm(operands, order);
   Operand& x = operands[0];
   if (order == ConvOrder::ChannelsLast && !x.info.is_unit(3)) x.relayout({x.shape(), x.dtype()});
-  return with_accumulator_type(x.dtype(), [&]<class T>(T) {
+  return with_product_type(conv.requantize, x.dtype(), [&]<class T>(T) {
     if (order == ConvOrder::ChannelsFirst)
       return make_variant<ChannelsFirst<T>>(variant, conv, operands);
     return make_variant<ChannelsLast<T>>(variant, conv, operands);

@@ -120,7 +120,7 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
   // Streaming reads a few rows of b at a time, each for long enough that prefetchers follow.
   // The pieces are added one by one, so there must not be too many.
   const int64_t stream_depth =
-      std::clamp<int64_t>(shape.depth / 4096, shape.rows <= 2 ? 8 : 32, 512);
+      std::clamp<int64_t>(ceil_div(shape.depth, 512), shape.rows <= 2 ? 8 : 32, 512);
   const int64_t max_depth = streamed && shape.columns > width ? stream_depth : 2048 / element_size;
   best.depth = even_piece(shape.depth, max_depth, depth_unit);
   const int64_t panels = ceil_div(shape.columns, width);
@@ -173,15 +173,17 @@ std::unique_ptr<Kernel> make_kernel(const Gemm& gemm, Operands& operands) {
   const GemmShape shape(operands);
   const int lanes = kVectorBytes / size_of(c.dtype());
   const auto variant = choose_variant({
-      {"gemm.dot", shape.a.column == 1 && shape.b.row == 1,
+      {"gemm.dot", !gemm.requantize && shape.a.column == 1 && shape.b.row == 1,
        (shape.rows <= 3 || shape.columns <= 3) && shape.depth >= 2 * lanes},
-      {"gemm.streamed", shape.b.column == 1, shape.rows <= 2 * kTileRows},
+      {"gemm.streamed", !gemm.requantize && shape.b.column == 1, shape.rows <= 2 * kTileRows},
       {"gemm.packed", true, true},
   });
-  return with_accumulator_type(c.dtype(), [&]<class T>(T) {
-    if (variant == "gemm.dot") return make_variant<DotGemm<T>>(variant, operands, gemm.activation);
-    return make_variant<BlockedGemm<T>>(variant, operands, gemm.activation,
-                                        variant == "gemm.streamed");
+  return with_product_type(gemm.requantize, c.dtype(), [&]<class T>(T) {
+    if constexpr (!kIsQuantized<T>) {
+      if (variant == "gemm.dot")
+        return make_variant<DotGemm<T>>(variant, operands, gemm.activation);
+    }
+    return make_variant<BlockedGemm<T>>(variant, operands, gemm, variant == "gemm.streamed");
   });
 }
 

@@ -6,6 +6,8 @@
 // stays in L1, over all of them. Tasks share nothing, so there are no barriers.
 #pragma once
 
+#include <unordered_map>
+
 #include "core/thread_pool.h"
 #include "cpu/backend.h"
 #include "cpu/kernels/block_copy.h"
@@ -46,23 +48,34 @@ template <class T>
 class BlockedGemm : public Kernel {
  public:
   // A streamed product has so few rows that packing b would not pay, and reads it in place.
-  BlockedGemm(const Operands& operands, const Program& activation, bool streamed = false,
+  // Bytes cannot hold a partial sum, so a quantised depth is one piece.
+  BlockedGemm(const Operands& operands, const Gemm& step, bool streamed = false,
               int64_t depth_unit = 1)
       : shape_(operands),
-        blocking_(choose_blocking(shape_, sizeof(T), depth_unit, streamed)),
-        epilogue_(activation),
-        streamed_(streamed) {}
+        blocking_(choose_blocking(shape_, sizeof(T), kIsQuantized<T> ? shape_.depth : depth_unit,
+                                  streamed)),
+        epilogue_(step.activation),
+        streamed_(streamed) {
+    tile_.c_stride = shape_.c.row;
+    tile_.low = epilogue_.low;
+    tile_.high = epilogue_.high;
+    tile_.table_stride = step.requantize.row_stride;
+    tile_.has_vnni = kIsQuantized<T> && has_vnni();
+    if (kIsQuantized<T> && !tile_.has_vnni) variants.push_back("bytes.widened");
+  }
 
   void prepare(std::span<const Address> constants) override {
     if (!constants[1].memory || streamed_) return;
     const int64_t item_size = shape_.depth * round_up(shape_.columns, kLanes<T>);
-    prepared_ = backend().allocate(shape_.batch.product() * item_size * sizeof(T));
     Odometer item(shape_.batch, shape_.batch_strides, 0);
     for (int64_t i = 0; i < shape_.batch.product(); ++i, item.advance()) {
+      Buffer& panels = prepared_[item.offsets[1]];
+      if (panels) continue;
+      panels = backend().allocate(item_size * sizeof(T));
       parallel_for(ceil_div(shape_.columns, kWidth), thread_count(), [&](int64_t panel) {
         pack_panel((constants[1] + item.offsets[1]).template host<T>(),
                    {0, shape_.depth, panel * kWidth, panel_columns(panel * kWidth)},
-                   prepared_panel(i, panel * kWidth));
+                   static_cast<T*>(panels.get()) + panel * kWidth * shape_.depth);
       });
     }
   }
@@ -107,11 +120,6 @@ class BlockedGemm : public Kernel {
  private:
   int64_t panel_columns(int64_t column) const { return std::min(kWidth, shape_.columns - column); }
 
-  T* prepared_panel(int64_t item, int64_t column) const {
-    return static_cast<T*>(prepared_.get()) +
-           (item * round_up(shape_.columns, kLanes<T>) + column) * shape_.depth;
-  }
-
   // Spare lanes are zeroed, since stray subnormal numbers there would slow every multiplication.
   void pack_panel(const T* b, Piece piece, T* panel) const {
     const int64_t stride = piece.panel_stride();
@@ -146,25 +154,23 @@ class BlockedGemm : public Kernel {
     Odometer item(shape_.batch, shape_.batch_strides, first);
     for (int64_t i = first; i < last; ++i, item.advance()) {
       const auto at = [&](size_t n) { return (operands[n] + item.offsets[n]).template host<T>(); };
-      run_block({at(0), at(1), shape_.has_bias ? at(2) : nullptr, at(shape_.result), i}, row,
-                column, scratch);
+      const void* packed = prepared_.empty() ? nullptr : prepared_.at(item.offsets[1]).get();
+      run_block({at(0), at(1), shape_.has_bias ? at(2) : nullptr, static_cast<const T*>(packed),
+                 reinterpret_cast<ResultOf<T>*>(at(shape_.result))},
+                row, column, scratch);
     }
   }
 
   struct Item {
-    const T *a, *b, *bias;
-    T* c;
-    int64_t index;
+    const T *a, *b, *bias, *prepared;
+    ResultOf<T>* c;
   };
 
   void run_block(const Item& item, int64_t first_row, int64_t first_column,
                  const Scratch& scratch) const {
     const int64_t end_row = std::min(first_row + blocking_.task_rows, shape_.rows);
     const int64_t end_column = std::min(first_column + blocking_.task_columns, shape_.columns);
-    Tile<T> tile{};
-    tile.c_stride = shape_.c.row;
-    tile.low = epilogue_.low;
-    tile.high = epilogue_.high;
+    Tile<T> tile = tile_;
     for (int64_t k = 0; k < shape_.depth; k += blocking_.depth) {
       tile.depth = std::min(blocking_.depth, shape_.depth - k);
       const bool finishes = k + tile.depth == shape_.depth;
@@ -175,12 +181,12 @@ class BlockedGemm : public Kernel {
         const Rows a = fetch_rows(item.a, {k, tile.depth, row, rows}, scratch.rows);
         tile.a = a.data;
         tile.a_stride = a.stride;
-        T* const c = item.c + row * shape_.c.row;
+        ResultOf<T>* const c = item.c + row * shape_.c.row;
         for (int64_t column = first_column; column < end_column; column += kWidth) {
           const Piece piece{k, tile.depth, column, panel_columns(column)};
           tile.b_stride = piece.panel_stride();
-          if (prepared_) {
-            tile.b = prepared_panel(item.index, column) + k * tile.b_stride;
+          if (item.prepared) {
+            tile.b = item.prepared + column * shape_.depth + k * tile.b_stride;
           } else if (streamed_ && piece.count == tile.b_stride) {
             tile.b = item.b + k * shape_.b.row + column;
             tile.b_stride = shape_.b.row;
@@ -195,9 +201,11 @@ class BlockedGemm : public Kernel {
           if (finishes && item.bias && !shape_.bias_per_row) tile.column_bias = item.bias + column;
           multiply_tile(tile, rows);
         }
-        if (!finishes) continue;
-        epilogue_.finish(scratch.epilogue, c + first_column, rows, shape_.c.row,
-                         end_column - first_column);
+        if constexpr (std::is_floating_point_v<T>) {
+          if (finishes)
+            epilogue_.finish(scratch.epilogue, c + first_column, rows, shape_.c.row,
+                             end_column - first_column);
+        }
       }
     }
   }
@@ -206,7 +214,9 @@ class BlockedGemm : public Kernel {
   const Blocking blocking_;
   const Epilogue<T> epilogue_;
   const bool streamed_;
-  Buffer prepared_;  // Each panel of b over the whole depth, once prepare() has seen it.
+  Tile<T> tile_{};  // What all tiles have in common.
+  // After prepare(): each distinct b, by its offset, as panels over the whole depth.
+  std::unordered_map<int64_t, Buffer> prepared_;
 };
 
 }  // namespace tentacl::cpu::TENTACL_ISA

@@ -2,10 +2,37 @@
 
 #include <array>
 
+#include "cpu/kernels/requantize.h"
+#include "ops/variants.h"
+
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
-template <class T, int kRows, int kVectors>
+// sum + the dot products of four unsigned bytes of a with four signed bytes of b. kNative stands
+// for AVX-512 VNNI, which not all processors of that build have, so it is spelled out here alone.
+template <bool kNative>
+TENTACL_INLINE Vec<int32_t> add_byte_products(Vec<int32_t> a, Vec<int32_t> b, Vec<int32_t> sum) {
+  if constexpr (kNative) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+  using Shorts = Vec<int16_t>;
+  const auto pairs = [](Shorts x, Shorts y) TENTACL_LAMBDA {
+#if defined(__AVX512F__)
+    return Vec<int32_t>(_mm512_madd_epi16(__m512i(x), __m512i(y)));
+#elif defined(__AVX2__)
+    return Vec<int32_t>(_mm256_madd_epi16(__m256i(x), __m256i(y)));
+#elif defined(__x86_64__)
+    return Vec<int32_t>(_mm_madd_epi16(__m128i(x), __m128i(y)));
+#else
+    return Vec<int32_t>(vpaddlq_s16(x * y));
+#endif
+  };
+  return sum + pairs(Shorts(a) & 0xff, Shorts(b) << 8 >> 8) +
+         pairs(Shorts(Vec<uint16_t>(a) >> 8), Shorts(b) >> 8);
+}
+
+template <class T, int kRows, int kVectors, bool kNativeBytes>
 void multiply(const Tile<T>& tile) {
   using V = Vec<T>;
   constexpr int N = kLanes<T>;
@@ -26,46 +53,79 @@ void multiply(const Tile<T>& tile) {
   for (const T* end = a + tile.depth; a != end; ++a, b += b_stride) {
     V row[kVectors];
     unroll<kVectors>([&](auto v) TENTACL_LAMBDA { row[v] = load(b + v * N); });
-    each_sum([&](V& sum, int r, int v)
-                 TENTACL_LAMBDA { sum = fma(splat(a[r * a_stride]), row[v], sum); });
+    each_sum([&](V& sum, int r, int v) TENTACL_LAMBDA {
+      if constexpr (kIsQuantized<T>) {
+        sum = add_byte_products<kNativeBytes>(splat(a[r * a_stride]), row[v], sum);
+      } else {
+        sum = fma(splat(a[r * a_stride]), row[v], sum);
+      }
+    });
   }
 
-  T* const c = tile.c;
+  ResultOf<T>* const c = tile.c;
   const int64_t c_stride = tile.c_stride;
   const int last_lanes = tile.columns - (kVectors - 1) * N;
-  const auto load_part = [&](const T* row, int v) TENTACL_LAMBDA {
-    return v < kVectors - 1 ? load(row + v * N) : load(row + v * N, last_lanes);
+  const auto lanes_of = [&](auto v) TENTACL_LAMBDA {
+    if constexpr (v < kVectors - 1) return AllLanes();
+    if constexpr (v == kVectors - 1) return last_lanes;
   };
-  if (tile.accumulates) {
-    each_sum([&](V& sum, int r, int v) TENTACL_LAMBDA { sum += load_part(c + r * c_stride, v); });
-  }
   if (tile.column_bias) {
-    each_sum([&](V& sum, int, int v) TENTACL_LAMBDA { sum += load_part(tile.column_bias, v); });
+    each_sum([&](V& sum, int, auto v)
+                 TENTACL_LAMBDA { sum += load(tile.column_bias + v * N, lanes_of(v)); });
   }
-  if (tile.row_bias) each_sum([&](V& sum, int r, int) TENTACL_LAMBDA { sum += tile.row_bias[r]; });
-  if (std::is_floating_point_v<T> && tile.clamps) {
-    const V low = splat(tile.low), high = splat(tile.high);
-    each_sum([&](V& sum, int, int) TENTACL_LAMBDA { sum = clamp(sum, low, high); });
+  if constexpr (kIsQuantized<T>) {
+    unroll<kVectors>([&](auto v) TENTACL_LAMBDA {
+      const Requantizer requantizer(tile.column_bias + v * N, tile.table_stride, lanes_of(v));
+      unroll<kRows>([&](int r) TENTACL_LAMBDA {
+        requantizer.store(c + r * c_stride + v * N, sums[r][v], lanes_of(v));
+      });
+    });
+  } else {
+    if (tile.accumulates) {
+      each_sum([&](V& sum, int r, auto v)
+                   TENTACL_LAMBDA { sum += load(c + r * c_stride + v * N, lanes_of(v)); });
+    }
+    if (tile.row_bias)
+      each_sum([&](V& sum, int r, int) TENTACL_LAMBDA { sum += tile.row_bias[r]; });
+    if (std::is_floating_point_v<T> && tile.clamps) {
+      const V low = splat(tile.low), high = splat(tile.high);
+      each_sum([&](V& sum, int, int) TENTACL_LAMBDA { sum = clamp(sum, low, high); });
+    }
+    each_sum([&](V& sum, int r, auto v)
+                 TENTACL_LAMBDA { store(c + r * c_stride + v * N, sum, lanes_of(v)); });
   }
-  each_sum([&](V& sum, int r, int v) TENTACL_LAMBDA {
-    if (v < kVectors - 1) return store(c + r * c_stride + v * N, sum);
-    store(c + r * c_stride + v * N, sum, last_lanes);
-  });
+}
+
+template <class T, bool kNativeBytes>
+void multiply_any_size(const Tile<T>& tile, int rows) {
+  static constexpr auto kBySize = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{multiply<T, I / kTileVectors + 1, I % kTileVectors + 1, kNativeBytes>...};
+  }(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  kBySize[(rows - 1) * kTileVectors + (tile.columns - 1) / kLanes<T>](tile);
 }
 
 }  // namespace
 
 template <class T>
 void multiply_tile(const Tile<T>& tile, int rows) {
-  static constexpr auto kBySize = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{multiply<T, I / kTileVectors + 1, I % kTileVectors + 1>...};
-  }(std::make_integer_sequence<int, kTileRows * kTileVectors>());
-  kBySize[(rows - 1) * kTileVectors + (tile.columns - 1) / kLanes<T>](tile);
+  if constexpr (kIsQuantized<T> && kVectorBytes == 64) {
+    if (tile.has_vnni) return multiply_any_size<T, true>(tile, rows);
+  }
+  multiply_any_size<T, false>(tile, rows);
+}
+
+bool has_vnni() {
+#ifdef __AVX512F__
+  return __builtin_cpu_supports("avx512vnni") && !is_forced("bytes.widened");
+#else
+  return false;
+#endif
 }
 
 template void multiply_tile(const Tile<float>&, int);
 template void multiply_tile(const Tile<double>&, int);
 template void multiply_tile(const Tile<uint32_t>&, int);
 template void multiply_tile(const Tile<uint64_t>&, int);
+template void multiply_tile(const Tile<int32_t>&, int);
 
 }  // namespace tentacl::cpu::TENTACL_ISA

@@ -12,13 +12,19 @@ inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
 template <class T>
 inline constexpr int kPanelWidth = kTileVectors * kLanes<T>;
 
+// int32_t stands for the four bytes of a quantised product, whose results are single bytes.
+template <class T>
+inline constexpr bool kIsQuantized = std::is_same_v<T, int32_t>;
+template <class T>
+using ResultOf = std::conditional_t<kIsQuantized<T>, uint8_t, T>;
+
 // c = a @ b. Rows of a are read in place, one element at a time, so they need no packing; b is read
 // in whole vectors. Both lie along their rows, as does c.
 template <class T>
 struct Tile {
   const T* a;
   const T* b;
-  T* c;
+  ResultOf<T>* c;
   int64_t a_stride, b_stride, c_stride;
   int64_t depth;
   int columns;
@@ -27,9 +33,13 @@ struct Tile {
   const T *column_bias, *row_bias;
   bool clamps;
   T low, high;
+  int64_t table_stride;  // If quantised, column_bias is in a Requantize table.
+  bool has_vnni;
 };
 
 template <class T>
 void multiply_tile(const Tile<T>& tile, int rows);
+
+bool has_vnni();
 
 }  // namespace tentacl::cpu::TENTACL_ISA

@@ -26,7 +26,7 @@ class Interpreter {
   void begin(std::byte* scratch, int64_t count) const;
   void run(std::byte* scratch, const void* const* inputs, void* result, int64_t count) const {
     for (const Step& step : steps_) {
-      const void* args[3];
+      const void* args[kMaxArgs];
       for (int i = 0; i < step.arg_count; ++i) {
         args[i] = step.args[i] < 0 ? inputs[~step.args[i]] : scratch + step.args[i] * kTileBytes;
       }
@@ -35,11 +35,12 @@ class Interpreter {
   }
 
  private:
+  static constexpr int kMaxArgs = 4;
   // A place is a register in the scratch, or ~i for input i.
   struct Step {
     Loop loop;
     int result, arg_count;
-    std::array<int, 3> args;
+    std::array<int, kMaxArgs> args;
   };
   struct Constant {
     int place, size;

@@ -1,7 +1,8 @@
 // Elementary functions on vectors. The float32 polynomials come from scripts/fit_polynomials.py;
-// float64 goes lane by lane through the C library.
+// the others are Taylor series. The rarer float64 functions go lane by lane through the C library.
 #pragma once
 
+#include <array>
 #include <cmath>
 
 #include "cpu/simd.h"
@@ -36,8 +37,24 @@ TENTACL_INLINE V abs(V x) {
 }
 
 // `magnitude` must not be negative.
-TENTACL_INLINE Floats with_sign_of(Floats magnitude, Floats sign) {
-  return Floats(Ints(magnitude) | (Ints(sign) & INT32_MIN));
+template <class V>
+TENTACL_INLINE V with_sign_of(V magnitude, V sign) {
+  using Bits = decltype(sign < sign);
+  return V(Bits(magnitude) | (Bits(sign) & Bits(-V{})));
+}
+
+// Beyond this size floats have no fraction, so adding it rounds one away.
+template <class V>
+TENTACL_INLINE V round(V x) {
+  constexpr Element<V> kWhole = sizeof(Element<V>) == 4 ? 0x1p23 : 0x1p52;
+  const V size = abs(x);
+  return with_sign_of(size < kWhole ? size + kWhole - kWhole : size, x);
+}
+
+template <class V>
+TENTACL_INLINE V floor(V x) {
+  const V nearest = round(x);
+  return nearest > x ? nearest - 1 : nearest;
 }
 
 template <class V>
@@ -115,12 +132,127 @@ TENTACL_INLINE Floats erf(Floats x) {
   return with_sign_of(a < 1.0f ? near_zero : far, x);
 }
 
-inline Doubles exp(Doubles x) {
-  return each_lane(x, [](double lane) { return std::exp(lane); });
+// The sum over i of x^i / divisor(i), for i below N.
+template <int N, class V, class Divisor>
+TENTACL_INLINE V series(V x, Divisor) {
+  V sum{};
+  unroll<N>([&](auto i) TENTACL_LAMBDA {
+    constexpr Element<V> kTerm = 1.0 / Divisor()(N - 1 - i);
+    sum = i == 0 ? splat(kTerm) : fma(sum, x, splat(kTerm));
+  });
+  return sum;
 }
-inline Doubles log(Doubles x) {
-  return each_lane(x, [](double lane) { return std::log(lane); });
+
+constexpr double factorial(int n) { return n <= 1 ? 1 : n * factorial(n - 1); }
+
+using Longs = Vec<int64_t>;
+inline constexpr double kWideLn2High = 0x1.62e42feep-1, kWideLn2Low = 0x1.a39ef35793c76p-33;
+inline constexpr double kWideRounder = 0x1.8p52;
+
+// As for float32. Fewer terms serve where the result is narrowed.
+template <int kTerms = 14>
+TENTACL_INLINE Doubles exp(Doubles x) {
+  x = clamp(x, splat(-746.0), splat(710.0));
+  const Doubles shifted = fma(x, splat(M_LOG2E), splat(kWideRounder)), n = shifted - kWideRounder;
+  const Doubles r = fma(n, splat(-kWideLn2Low), fma(n, splat(-kWideLn2High), x));
+  const Longs power = Longs(shifted) - bits_as<int64_t>(kWideRounder), half = power >> 1;
+  return series<kTerms>(r, [](int i) { return factorial(i); }) * Doubles((half + 1023) << 52) *
+         Doubles((power - half + 1023) << 52);
 }
+
+// log(m) = 2 atanh(s), with s = (m - 1) / (m + 1).
+template <int kTerms = 10>
+TENTACL_INLINE Doubles log(Doubles x) {
+  const Longs tiny = x < 0x1p-1022;
+  const Longs bits = Longs(tiny ? x * 0x1p52 : x),
+              exponent = (bits - bits_as<int64_t>(M_SQRT1_2)) >> 52;
+  const Doubles m = Doubles(bits - (exponent << 52)), s = (m - 1) / (m + 1);
+  const Doubles e = Doubles(exponent - (tiny & 52) + bits_as<int64_t>(kWideRounder)) - kWideRounder;
+  const Doubles tail =
+      fma(s * s * s, series<kTerms>(s * s, [](int i) { return i + 1.5; }), e * kWideLn2Low);
+  const Doubles special = x == 0 ? splat<double>(-INFINITY) : x < 0 ? splat<double>(NAN) : x;
+  return (x > 0) & (x < double(INFINITY)) ? fma(e, splat(kWideLn2High), s + s + tail) : special;
+}
+
+template <class V>
+TENTACL_INLINE V expm1(V x) {
+  constexpr int kTerms = sizeof(Element<V>) == 4 ? 8 : 15;
+  return abs(x) < Element<V>(0.5) ? x * series<kTerms>(
+                                            x, [](int i) { return factorial(i + 1); })
+                                  : exp(x) - 1;
+}
+
+// Applies a function of two float64 vectors to float32 ones.
+template <class Function>
+TENTACL_INLINE Floats in_double(Floats a, Floats b, const Function& function) {
+  using Wide = Vec<double, kLanes<float>>;
+  using Halves = std::array<Doubles, 2>;
+  const auto x = bits_as<Halves>(__builtin_convertvector(a, Wide)),
+             y = bits_as<Halves>(__builtin_convertvector(b, Wide));
+  return __builtin_convertvector(bits_as<Wide>(Halves{function(x[0], y[0]), function(x[1], y[1])}),
+                                 Floats);
+}
+
+template <class V, class Function>
+[[gnu::noinline]] V each_lane_pair(V a, V b, const Function& function) {
+  for (int i = 0; i < kLanesOf<V>; ++i) a[i] = function(a[i], b[i]);
+  return a;
+}
+
+// sin(x + turn pi / 2). x = n pi / 2 + r is reduced in float64, which serves up to 2^20 quadrants.
+template <int kTurn>
+TENTACL_INLINE Floats sine(Floats x) {
+  constexpr double kHalfPiHigh = 0x1.921fb544p0, kHalfPiLow = 0x1.0b4611a626331p-34;
+  const Floats shifted = fma(x, splat(float(M_2_PI)), splat(kRounder));
+  const Floats r = in_double(x, shifted - kRounder, [](Doubles wide, Doubles n) TENTACL_LAMBDA {
+    return fma(n, splat(-kHalfPiLow), fma(n, splat(-kHalfPiHigh), wide));
+  });
+  const Floats z = -r * r;
+  const Floats odd =
+      with_sign_of(abs(fma(r * z, series<4>(z, [](int i) { return factorial(2 * i + 3); }), r)), r);
+  const Floats even = series<6>(z, [](int i) { return factorial(2 * i); });
+  const Ints quadrant = Ints(shifted) + kTurn;
+  const Floats y = Floats(Ints((quadrant & 1) != 0 ? even : odd) ^ (quadrant & 2) << 30);
+  constexpr float kLimit = 1e6f;
+  if (!any(abs(x) > kLimit)) return y;
+  return each_lane_pair(x, y, [](double lane, float near) {
+    return std::abs(lane) > kLimit ? float(kTurn ? std::cos(lane) : std::sin(lane)) : near;
+  });
+}
+
+template <int kTurn>
+Doubles sine(Doubles x) {
+  return each_lane(x, [](double lane) { return kTurn ? std::cos(lane) : std::sin(lane); });
+}
+
+TENTACL_INLINE Floats pow(Floats x, Floats y) {
+  const Floats size = in_double(
+      abs(x), y, [](Doubles a, Doubles b) TENTACL_LAMBDA { return exp<9>(b * log<6>(a)); });
+  const Ints whole = round(y) == y, odd = whole & (round(y * 0.5f) != y * 0.5f);
+  const Floats result = (x < 0) & (x > -INFINITY) & ~whole ? splat(NAN)
+                        : odd                              ? with_sign_of(size, x)
+                                                           : size;
+  return (y == 0) | (x == 1) | ((x == -1) & (abs(y) == INFINITY)) ? splat(1.0f) : result;
+}
+
+inline Doubles pow(Doubles x, Doubles y) {
+  return each_lane_pair(x, y, [](double a, double b) { return std::pow(a, b); });
+}
+
+// In float64 the remainder is exact while the quotient has at most 28 bits.
+template <class V>
+TENTACL_INLINE V fmod(V x, V y) {
+  if constexpr (std::is_same_v<V, Floats>) {
+    if (!any(~((abs(x) < abs(y) * 0x1p28f) & (abs(y) < 0x1p99f)))) {
+      return with_sign_of(
+          in_double(abs(x), abs(y),
+                    [](Doubles a, Doubles b) TENTACL_LAMBDA { return a - floor(a / b) * b; }),
+          x);
+    }
+  }
+  return each_lane_pair(x, y, [](auto a, auto b) { return std::fmod(a, b); });
+}
+
 inline Doubles tanh(Doubles x) {
   return each_lane(x, [](double lane) { return std::tanh(lane); });
 }

@@ -6,6 +6,7 @@
 #include "cpu/kernels/block_copy.h"
 #include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/requantize.h"
 #include "ops/variants.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
@@ -47,9 +48,8 @@ class WindowKernel : public Kernel {
         threads_(threads_for(double(shape_.product()) * (y_.kernel * x_.kernel + 4) / (4 * N))) {
     if (kReduction != Window::Average) return;
     for (auto [axis, counts] : {std::pair(&y_, &row_counts_), std::pair(&x_, &column_counts_)}) {
-      const int64_t low = window.count_padding ? -axis->pad_before : 0;
-      const int64_t high = axis->input + (window.count_padding ? axis->pad_after : 0);
-      for (int64_t i = 0; i < axis->output; ++i) counts->push_back(axis->taps_within(i, low, high));
+      for (int64_t i = 0; i < axis->output; ++i)
+        counts->push_back(axis->counted_taps(i, window.count_padding));
       counts->resize(axis->output + N + kWindows, 1);  // For outputs past the edge.
     }
   }
@@ -64,13 +64,19 @@ class WindowKernel : public Kernel {
     const auto each = [](const auto& body) TENTACL_LAMBDA { unroll<kWindows>(body); };
     each([&](int w)
              TENTACL_LAMBDA { results[w] = kReduction == Window::Max ? splat(kPadding) : bias; });
-    for (int64_t across = 0; across < across_axis.kernel; ++across) {
-      V line_sums[kWindows] = {};  // Two levels keep the error of a large average small.
+    // A window of any size is summed in two levels, which keeps the rounding error small.
+    constexpr bool kTwoLevels = kKnown.taps == 0 && kReduction != Window::Max;
+    V recent[kWindows] = {};
+    const auto settle = [&]() TENTACL_LAMBDA {
+      if (kTwoLevels)
+        each([&](int w) TENTACL_LAMBDA { results[w] += std::exchange(recent[w], V{}); });
+    };
+    for (int64_t across = 0, unsettled = 0; across < across_axis.kernel; ++across) {
       const auto add = [&](int w, int64_t k, V value) TENTACL_LAMBDA {
-        if constexpr (kReduction == Window::Max) results[w] = maximum(results[w], value);
-        if constexpr (kReduction == Window::Average) line_sums[w] += value;
-        if constexpr (kReduction == Window::Depthwise)
-          results[w] = fma(value, weight(across, k), results[w]);
+        V& total = kTwoLevels ? recent[w] : results[w];
+        if constexpr (kReduction == Window::Max) total = maximum(total, value);
+        if constexpr (kReduction == Window::Average) total += value;
+        if constexpr (kReduction == Window::Depthwise) total = fma(value, weight(across, k), total);
       };
       if constexpr (kKnown.taps > 0) {
         unroll<(kWindows - 1) * kKnown.stride + kKnown.taps>([&](auto along) TENTACL_LAMBDA {
@@ -84,15 +90,15 @@ class WindowKernel : public Kernel {
         for (int64_t k = 0; k < axis.kernel; ++k) {
           each([&](int w)
                    TENTACL_LAMBDA { add(w, k, tap(across, w * axis.stride + k * axis.dilation)); });
+          if (++unsettled % Window::kTapsPerSum == 0) settle();
         }
       }
-      if (kReduction == Window::Average)
-        each([&](int w) TENTACL_LAMBDA { results[w] += line_sums[w]; });
     }
+    settle();
     if constexpr (kReduction == Window::Average) {
       each([&](int w) TENTACL_LAMBDA { results[w] /= divisor(w); });
     }
-    if (kReduction == Window::Depthwise && epilogue_.clamps) {
+    if (kReduction == Window::Depthwise && std::is_floating_point_v<T> && epilogue_.clamps) {
       const V low = splat(epilogue_.low), high = splat(epilogue_.high);
       each([&](int w) TENTACL_LAMBDA { results[w] = clamp(results[w], low, high); });
     }
@@ -113,15 +119,17 @@ class WindowKernel : public Kernel {
   std::vector<T> row_counts_, column_counts_;
 };
 
-// Reads the image in place. A task is some output rows.
-template <class T, Window::Reduction kReduction, Known kKnown>
+// Reads the image in place. A task is some output rows. `Stored` differs from T if it is quantised.
+template <class T, Window::Reduction kReduction, Known kKnown, class Stored = T>
 class Channels final : public WindowKernel<T, kReduction, kKnown> {
   using Base = WindowKernel<T, kReduction, kKnown>;
   using Base::epilogue_, Base::in_, Base::N, Base::out_, Base::shape_, Base::x_, Base::y_;
   using typename Base::V;
+  static constexpr bool kQuantized = !std::is_same_v<T, Stored>;
 
  public:
-  Channels(const Window& window, const Operands& operands) : Base(window, operands) {}
+  Channels(const Window& window, const Operands& operands)
+      : Base(window, operands), table_stride_(window.requantize.row_stride) {}
 
   void run(const Address* operands) const override {
     const int64_t rows = shape_[0] * shape_[1];
@@ -132,32 +140,38 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
       epilogue_.begin(scratch);
       for (int64_t row = task * task_rows; row < std::min(rows, (task + 1) * task_rows); ++row) {
         const int64_t image = row / shape_[1], oy = row % shape_[1];
-        T* to = operands[this->result_].template host<T>() + image * out_[0] + oy * out_[1];
+        Stored* to =
+            operands[this->result_].template host<Stored>() + image * out_[0] + oy * out_[1];
         for (int64_t ox = 0; ox < shape_[2]; ox += kWindows) {
-          run_pixels(operands, operands[0].host<T>() + image * in_[0], to, oy, ox);
+          run_pixels(operands, operands[0].host<Stored>() + image * in_[0], to, oy, ox);
         }
-        epilogue_.finish(scratch, to, shape_[2], out_[2], shape_[3]);
+        if constexpr (!kQuantized) epilogue_.finish(scratch, to, shape_[2], out_[2], shape_[3]);
       }
     });
   }
 
  private:
-  void run_pixels(const Address* operands, const T* image, T* row, int64_t oy,
+  void run_pixels(const Address* operands, const Stored* image, Stored* row, int64_t oy,
                   int64_t first) const {
     const T *weights = this->weights(operands), *biases = this->biases(operands);
     const int64_t top = y_.start(oy), left = x_.start(first), width = x_.input, height = y_.input;
     const int64_t down = y_.dilation * in_[1], pitch = in_[2], out_pitch = out_[2];
     const int64_t weight_down = this->weight_[1], weight_across = this->weight_[2];
+    [[maybe_unused]] const int64_t table_stride = table_stride_;
     const int pixels = std::min<int64_t>(kWindows, shape_[2] - first);
-    const T* corner = image + top * in_[1] + left * pitch;
+    const V padding =
+        splat(kQuantized ? biases[Requantize::Padding * table_stride_] : Base::kPadding);
+    const Stored* corner = image + top * in_[1] + left * pitch;
     const auto sweep = [&](const auto& inside) TENTACL_LAMBDA {
       for_each_vector<N>(shape_[3], [&](int64_t c, auto lanes) TENTACL_LAMBDA {
         V results[kWindows];
         this->reduce(
             results, y_, x_, biases ? load(biases + c, lanes) : V{},
             [&](int64_t ky, int64_t x) TENTACL_LAMBDA {
-              return inside(ky, x) ? load(corner + c + ky * down + x * pitch, lanes)
-                                   : splat(Base::kPadding);
+              if (!inside(ky, x)) return padding;
+              const Stored* from = corner + c + ky * down + x * pitch;
+              if constexpr (kQuantized) return load_widened(from, lanes);
+              if constexpr (!kQuantized) return load(from, lanes);
             },
             [&](int64_t ky, int64_t kx) TENTACL_LAMBDA {
               return load(weights + c + ky * weight_down + kx * weight_across, lanes);
@@ -166,7 +180,11 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
               return splat(T(this->row_counts_[oy] * this->column_counts_[first + w]));
             });
         unroll<kWindows>([&](int w) TENTACL_LAMBDA {
-          if (w < pixels) store(row + (first + w) * out_pitch + c, results[w], lanes);
+          if (w >= pixels) return;
+          Stored* to = row + (first + w) * out_pitch + c;
+          if constexpr (kQuantized)
+            Requantizer(biases + c, table_stride, lanes).store(to, results[w], lanes);
+          if constexpr (!kQuantized) store(to, results[w], lanes);
         });
       });
     };
@@ -179,6 +197,8 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
              uint64_t(left + x) < uint64_t(width);
     });
   }
+
+  const int64_t table_stride_;
 };
 
 // The rows of one plane that some output rows need, copied with their padding. Columns are dealt
@@ -307,16 +327,20 @@ bool planes_are_faster(const Window& window, const Operands& operands, int lanes
 }
 
 // Uses the first of the known windows that matches; the last stands for any.
-template <class T, Window::Reduction kReduction, Known kKnown, Known... kOthers>
+template <class T, class Stored, Window::Reduction kReduction, Known kKnown, Known... kOthers>
 std::unique_ptr<Kernel> make(std::string_view variant, const Window& window,
                              const Operands& operands) {
   const bool planes = variant == "window.planes";
   if constexpr (sizeof...(kOthers) > 0) {
-    if (!kKnown.matches(planes ? window.y : window.x))
-      return make<T, kReduction, kOthers...>(variant, window, operands);
+    if (!kKnown.matches(planes ? window.y : window.x) ||
+        window.y.kernel * window.x.kernel > Window::kTapsPerSum) {
+      return make<T, Stored, kReduction, kOthers...>(variant, window, operands);
+    }
   }
-  if (planes) return make_variant<Planes<T, kReduction, kKnown>>(variant, window, operands);
-  return make_variant<Channels<T, kReduction, kKnown>>(variant, window, operands);
+  if constexpr (std::is_same_v<T, Stored>) {
+    if (planes) return make_variant<Planes<T, kReduction, kKnown>>(variant, window, operands);
+  }
+  return make_variant<Channels<T, kReduction, kKnown, Stored>>(variant, window, operands);
 }
 
 }  // namespace
@@ -325,7 +349,7 @@ std::unique_ptr<Kernel> make_kernel(const Window& window, Operands& operands) {
   const DType dtype = operands[0].dtype();
   const int lanes = kVectorBytes / size_of(dtype);
   const auto variant = choose_variant({
-      {"window.planes", Band(window.y, window.x, lanes, size_of(dtype)).fits,
+      {"window.planes", !window.requantize && Band(window.y, window.x, lanes, size_of(dtype)).fits,
        planes_are_faster(window, operands, lanes)},
       {"window.channels", true, true},
   });
@@ -340,22 +364,29 @@ std::unique_ptr<Kernel> make_kernel(const Window& window, Operands& operands) {
     make_innermost(operands.back(), {0, 1, 2, 3});
     if (operands.size() > 2) make_innermost(operands[1], {3, 1, 2, 0});
   }
-  return with_number_type(dtype, [&]<class T>(T) {
-    constexpr Known kAny{}, k3{3, 1}, k3By2{3, 2}, k5{5, 1}, k5By2{5, 2};
-    if constexpr (std::is_same_v<T, float>) {
-      if (window.reduction == Window::Depthwise)
-        return make<T, Window::Depthwise, k3, k3By2, k5, k5By2, kAny>(variant, window, operands);
-      if (window.reduction == Window::Max)
-        return make<T, Window::Max, k3By2, kAny>(variant, window, operands);
-    }
-    if constexpr (std::is_floating_point_v<T>) {
-      if (window.reduction == Window::Depthwise)
-        return make<T, Window::Depthwise, kAny>(variant, window, operands);
-      if (window.reduction == Window::Average)
-        return make<T, Window::Average, kAny>(variant, window, operands);
-    }
-    return make<T, Window::Max, kAny>(variant, window, operands);
-  });
+  constexpr Known kAny{}, k3{3, 1}, k3By2{3, 2}, k5{5, 1}, k5By2{5, 2};
+  constexpr auto kDepthwise = Window::Depthwise;
+  if (window.requantize) {
+    return dtype == DType::Int8
+               ? make<int32_t, int8_t, kDepthwise, k3, k3By2, kAny>(variant, window, operands)
+               : make<int32_t, uint8_t, kDepthwise, k3, k3By2, kAny>(variant, window, operands);
+  }
+  if (window.reduction == Window::Max) {
+    if (dtype == DType::Float32)
+      return make<float, float, Window::Max, k3By2, kAny>(variant, window, operands);
+    return with_number_type(dtype, [&]<class T>(T) {
+      return make<T, T, Window::Max, kAny>(variant, window, operands);
+    });
+  }
+  if (window.reduction == Window::Average) {
+    return dtype == DType::Float32
+               ? make<float, float, Window::Average, kAny>(variant, window, operands)
+               : make<double, double, Window::Average, kAny>(variant, window, operands);
+  }
+  if (dtype == DType::Float32)
+    return make<float, float, kDepthwise, k3, k3By2, k5, k5By2, kAny>(variant, window, operands);
+  return with_accumulator_type(
+      dtype, [&]<class T>(T) { return make<T, T, kDepthwise, kAny>(variant, window, operands); });
 }
 
 }  // namespace tentacl::cpu::TENTACL_ISA

@@ -4,11 +4,11 @@
 namespace tentacl::opencl {
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Conv& conv, Operands& operands) {
-  const auto [variant, order] = choose_conv_order(operands);
+  const auto [variant, order] = choose_conv_order(conv, operands);
   lay_out_for_gemm(operands, order);
   const Patches patches{conv, operands[0], order};
-  auto kernel =
-      make_product(scheduler, conv_as_gemm(conv, operands, order), conv.activation, &patches);
+  auto kernel = make_product(scheduler, conv_as_gemm(conv, operands, order),
+                             {conv.activation, conv.requantize}, &patches);
   kernel->variants.push_back(variant);
   return kernel;
 }

@@ -11,7 +11,6 @@ constexpr int64_t kTile = 32;  // Of the transposing variant.
 // How a source is read; see cl/elementwise.cl.
 const char* access_of(const Operand& source, std::string_view variant, int64_t width) {
   const int last = source.info.rank() - 1;
-  if (source.device->is_host) return "VALUE";
   if (variant == "elementwise.transposing") {
     return lies_across(source) && source.strides()[last - 1] == 1 ? "ACROSS" : "GATHER";
   }
@@ -21,30 +20,15 @@ const char* access_of(const Operand& source, std::string_view variant, int64_t w
 
 KernelBuilder describe(Scheduler& scheduler, const Program& program, const Operands& operands,
                        std::string_view variant, int64_t width) {
-  const Operand& dst = operands.back();
-  KernelBuilder builder(scheduler, operands, program, dst.info.size());
-  std::string sources;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const Operand& operand = operands[i];
-    builder.tensor(i, operand.dtype(), operand.device->is_host);
-    if (&operand == &dst) break;
-    sources += text(" X(", i, ", ", type_name(operand.dtype()), ", ",
-                    access_of(operand, variant, width), ")");
-  }
-  builder.define("EACH_SOURCE(X)", sources);
-  builder.define("SOURCES", operands.size() - 1);
-  builder.define("RESULT", type_name(dst.dtype()));
-  builder.define("RANK", dst.info.rank());
+  KernelBuilder builder(scheduler, operands, operands.back().info.size());
+  builder.program("compute", program);
+  builder.strided_tensors(operands,
+                          [&](const Operand& source) { return access_of(source, variant, width); });
   builder.define("WIDTH", width);
   return builder;
 }
 
-void add_layout(KernelBuilder& builder, const Operands& operands, const Dims& shape) {
-  const Dims& full = operands.back().shape();
-  builder.indices({full.product(), full[std::max(full.size() - 2, 0)], full.back()});
-  for (const int64_t size : shape) builder.divisor(size);
-  for (const Operand& operand : operands) builder.indices(operand.strides());
-}
+std::string source() { return text(cl_source::strided, cl_source::elementwise); }
 
 // Null where the device cannot run it.
 std::unique_ptr<Kernel> transposing(Scheduler& scheduler, const Program& program,
@@ -63,8 +47,9 @@ std::unique_ptr<Kernel> transposing(Scheduler& scheduler, const Program& program
   Dims tiles = operands.back().shape();
   for (const int axis : {tiles.size() - 2, tiles.size() - 1})
     tiles[axis] = ceil_div(tiles[axis], kTile);
-  add_layout(builder, operands, tiles);
-  BoundLaunch launch = builder.build(cl_source::elementwise);
+  builder.layout(operands, tiles);
+  builder.indices(operands.back().shape().from(tiles.size() - 2));
+  BoundLaunch launch = builder.build(source());
   if (launch.kernel->max_group_size < group_size) return nullptr;
   launch.groups = tiles.product();
   launch.group_size = group_size;
@@ -110,11 +95,8 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Elementwise& ste
   const int64_t width = variant == "elementwise.vector" ? widest : 1, repeats = width > 1 ? 1 : 4;
   KernelBuilder builder = describe(scheduler, step.program, operands, variant, width);
   builder.define("REPEATS", repeats);
-  add_layout(builder, operands, operands.back().shape());
-  auto sequence = builder.sequence({variant});
-  sequence->launches = {builder.build(cl_source::elementwise)};
-  sequence->launches[0].cover(ceil_div(operands.back().info.size(), width * repeats));
-  return sequence;
+  builder.layout(operands, operands.back().shape());
+  return builder.finish(variant, source(), ceil_div(operands.back().info.size(), width * repeats));
 }
 
 }  // namespace tentacl::opencl

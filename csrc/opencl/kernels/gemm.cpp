@@ -13,6 +13,9 @@ namespace {
 
 constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1;
 
+// One running float32 sum of many more terms than this would miss the promised accuracy.
+constexpr int64_t kRoundDepth = 512;
+
 // A work-group computes rows x columns results, and each of its items item_rows x item_columns.
 struct Tile {
   std::string_view name;
@@ -63,15 +66,15 @@ double estimate_seconds(const DeviceInfo& device, const Sizes& sizes, const Tile
 
 // Each tile that the device has room for with its best split, fastest first.
 std::vector<Choice> rank_choices(const DeviceInfo& device, const Sizes& sizes, int element_size) {
-  // One running float32 sum of more terms than this would miss the promised accuracy.
-  constexpr int64_t kMaxDepth = 32768, kMinDepth = 64;
+  constexpr int64_t kMaxDepth = kRoundDepth * kRoundDepth, kMinDepth = 64;
   const int64_t fewest =
       std::max<int64_t>(ceil_div(sizes.depth, kMaxDepth), is_forced("gemm.split") ? 2 : 1);
   std::vector<Choice> choices;
   for (const Tile& tile : kTiles) {
     if (!tile.fits(device, element_size)) continue;
     Choice best{&tile, fewest, estimate_seconds(device, sizes, tile, fewest)};
-    for (int64_t splits = fewest + 1; splits * kMinDepth <= sizes.depth; splits += 1 + splits / 8) {
+    for (int64_t splits = fewest + 1; splits * kMinDepth <= sizes.depth && splits <= kRoundDepth;
+         splits += 1 + splits / 8) {
       const double seconds = estimate_seconds(device, sizes, tile, splits);
       if (seconds < best.seconds) best = {&tile, splits, seconds};
     }
@@ -87,11 +90,10 @@ std::vector<Choice> rank_choices(const DeviceInfo& device, const Sizes& sizes, i
 
 class ProductBuilder {
  public:
-  ProductBuilder(Scheduler& scheduler, Operands operands, const Program& activation,
-                 const Patches* patches)
+  ProductBuilder(Scheduler& scheduler, Operands operands, const Gemm& step, const Patches* patches)
       : scheduler_(scheduler),
         operands_(std::move(operands)),
-        activation_(activation),
+        step_(step),
         patches_(patches),
         planar_(patches && patches->order == ConvOrder::ChannelsFirst) {
     const Dims& shape = c().shape();
@@ -102,7 +104,7 @@ class ProductBuilder {
   }
 
   std::unique_ptr<Kernel> build() const {
-    for (const Choice& choice : rank_choices(scheduler_.info(), sizes_, size_of(c().dtype()))) {
+    for (const Choice& choice : rank_choices(scheduler_.info(), sizes_, size_of(dtype()))) {
       if (auto kernel = try_build(*choice.tile, choice.splits)) return kernel;
     }
     fail(ErrorKind::Device, "no matrix kernel fits ", scheduler_.info().name);
@@ -110,6 +112,7 @@ class ProductBuilder {
 
  private:
   const Operand& c() const { return operands_.back(); }
+  DType dtype() const { return operands_[0].dtype(); }
   bool has_bias() const { return operands_.size() == 4; }
 
   // Null if the compiled kernel turns out not to allow its group size.
@@ -119,16 +122,18 @@ class ProductBuilder {
     const int64_t down = ceil_div(sizes_.rows, tile.rows),
                   across = ceil_div(sizes_.columns, tile.columns);
     const int64_t tiles = sizes_.batch * down * across * splits;
-    const TensorInfo partial({splits, sizes_.batch, sizes_.rows, sizes_.columns}, c().dtype());
+    const TensorInfo partial({splits, sizes_.batch, sizes_.rows, sizes_.columns}, dtype());
     const int result = operands_.size() - 1, workspace = result + 1;
 
     // Partial sums get no activation, so their kernel is shared among all activations.
-    const Program& program = splits > 1 ? Program::copy(c().dtype(), c().dtype()) : activation_;
+    const Program& program = splits > 1 ? Program::copy(dtype(), dtype()) : step_.activation;
     KernelBuilder builder = start(program, partial.size(), splits == 1);
-    builder.tensor(planar_ ? 1 : 0, c().dtype());
-    builder.tensor(planar_ ? 0 : 1, c().dtype());
-    if (splits == 1 && has_bias()) builder.tensor(2, c().dtype());
-    builder.tensor(splits > 1 ? workspace : result, c().dtype());
+    builder.tensor(planar_ ? 1 : 0, dtype());
+    builder.tensor(planar_ ? 0 : 1, dtype());
+    if (splits == 1 && has_bias()) builder.tensor(2, dtype());
+    builder.tensor(splits > 1 ? workspace : result, splits > 1 ? dtype() : c().dtype());
+    builder.define("ROUNDS", dtype() == DType::Float32 && piece > kRoundDepth * 3 / 2);
+    builder.define("ROUND_DEPTH", kRoundDepth);
     builder.define("TILE_ROWS", tile.rows);
     builder.define("TILE_COLUMNS", tile.columns);
     builder.define("TILE_DEPTH", tile.depth);
@@ -147,6 +152,7 @@ class ProductBuilder {
 
     auto sequence = builder.sequence({tile.name});
     sequence->launches = {launch};
+    if (step_.requantize) sequence->variants.push_back("bytes.widened");
     if (splits > 1) {
       sequence->variants.push_back("gemm.split");
       sequence->workspace = {partial};
@@ -157,9 +163,9 @@ class ProductBuilder {
 
   BoundLaunch build_sum(const TensorInfo& partial) const {
     const int result = operands_.size() - 1;
-    KernelBuilder builder = start(activation_, partial.size(), true);
-    builder.tensor(result + 1, c().dtype());
-    if (has_bias()) builder.tensor(2, c().dtype());
+    KernelBuilder builder = start(step_.activation, partial.size(), true);
+    builder.tensor(result + 1, dtype());
+    if (has_bias()) builder.tensor(2, dtype());
     builder.tensor(result, c().dtype());
     describe_result(builder, nullptr);
     builder.indices({partial.shape[0], partial.strides[0]});
@@ -172,11 +178,11 @@ class ProductBuilder {
 
   KernelBuilder start(const Program& program, double reach, bool finishes) const {
     if (patches_) reach += window_reach(patches_->conv.y, patches_->conv.x, patches_->image.info);
-    KernelBuilder builder(scheduler_, operands_, program, reach);
-    const DType dtype = c().dtype();
-    builder.define("T", is_float(dtype)       ? type_name(dtype)
-                        : size_of(dtype) == 8 ? "ulong"
-                                              : "uint");
+    KernelBuilder builder(scheduler_, operands_, reach);
+    builder.program("compute", program);
+    builder.define("T", accumulator_name(dtype()));
+    builder.define("BYTES", bool(step_.requantize));
+    builder.define("QUANTIZED", finishes && step_.requantize);
     builder.define("BIASED", finishes && has_bias());
     return builder;
   }
@@ -188,12 +194,12 @@ class ProductBuilder {
       Dims shape = batch_;
       shape.push_back(sizes_.rows);
       shape.push_back(sizes_.columns);
-      target.relayout({shape, c().dtype()});
+      target.relayout({shape, dtype()});
     }
     builder.define("FOLDED_IMAGES", target.shape().back() != sizes_.columns);
     builder.define("C_VECTOR",
                    target.shape().back() % 4 == 0 && target.is_aligned_along(kColumnAxis, 4));
-    builder.indices({sizes_.rows, sizes_.columns});
+    builder.indices({sizes_.rows, sizes_.columns, step_.requantize.row_stride});
     for (const int64_t count : {batch_[2], batch_[1], target.shape().back()})
       builder.divisor(count);
     builder.indices(target.strides());
@@ -234,7 +240,7 @@ class ProductBuilder {
 
   Scheduler& scheduler_;
   const Operands operands_;
-  const Program& activation_;
+  const Gemm& step_;
   const Patches* const patches_;
   const bool planar_;
   Dims batch_;
@@ -251,13 +257,13 @@ std::vector<std::string_view> gemm_tile_names(const DeviceInfo& device) {
   return names;
 }
 
-std::unique_ptr<Kernel> make_product(Scheduler& scheduler, Operands operands,
-                                     const Program& activation, const Patches* patches) {
-  return ProductBuilder(scheduler, std::move(operands), activation, patches).build();
+std::unique_ptr<Kernel> make_product(Scheduler& scheduler, Operands operands, const Gemm& step,
+                                     const Patches* patches) {
+  return ProductBuilder(scheduler, std::move(operands), step, patches).build();
 }
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Gemm& gemm, Operands& operands) {
-  return make_product(scheduler, operands, gemm.activation, nullptr);
+  return make_product(scheduler, operands, gemm, nullptr);
 }
 
 }  // namespace tentacl::opencl

@@ -14,7 +14,7 @@ struct Patches {
 };
 
 // `operands` are those of a Gemm; with patches, those from conv_as_gemm().
-std::unique_ptr<Kernel> make_product(Scheduler& scheduler, Operands operands,
-                                     const Program& activation, const Patches* patches);
+std::unique_ptr<Kernel> make_product(Scheduler& scheduler, Operands operands, const Gemm& step,
+                                     const Patches* patches);
 
 }  // namespace tentacl::opencl

@@ -21,7 +21,7 @@ void require_support(const DeviceInfo& info, DType dtype) {
 
 void BoundLaunch::cover(int64_t items) {
   constexpr int64_t kGroupSize = 256;
-  group_size = std::min(kGroupSize, kernel->max_group_size);
+  group_size = std::bit_floor(uint64_t(std::min(kGroupSize, kernel->max_group_size)));
   groups = ceil_div(items, group_size);
 }
 
@@ -40,11 +40,9 @@ void LaunchSequence::run(const Address* operands) const {
   }
 }
 
-KernelBuilder::KernelBuilder(Scheduler& scheduler, const Operands& operands, const Program& program,
-                             double reach)
-    : scheduler_(scheduler), program_(program) {
+KernelBuilder::KernelBuilder(Scheduler& scheduler, const Operands& operands, double reach)
+    : scheduler_(scheduler) {
   const DeviceInfo& info = scheduler.info();
-  for (const Instruction& step : program.code) require_support(info, step.dtype);
   for (const Operand& operand : operands) {
     require_support(info, operand.dtype());
     reach = std::max<double>(reach, operand.info.extent().size());
@@ -55,6 +53,40 @@ KernelBuilder::KernelBuilder(Scheduler& scheduler, const Operands& operands, con
   define("WIDE_INDEX", wide_);
   define("HAS_INT64", info.has_int64);
   define("HAS_FLOAT64", info.has_float64);
+}
+
+void KernelBuilder::program(const char* name, const Program& program) {
+  for (const Instruction& step : program.code) require_support(scheduler_.info(), step.dtype);
+  programs_.emplace_back(name, program);
+}
+
+void KernelBuilder::tensors(const Operands& operands) {
+  for (size_t i = 0; i < operands.size(); ++i)
+    tensor(i, operands[i].dtype(), operands[i].device->is_host);
+}
+
+void KernelBuilder::strided_tensors(const Operands& operands,
+                                    const std::function<const char*(const Operand&)>& access) {
+  tensors(operands);
+  std::string sources;
+  for (size_t i = 0; i + 1 < operands.size(); ++i) {
+    const Operand& source = operands[i];
+    sources += text(" X(", i, ", ", type_name(source.dtype()), ", ",
+                    source.device->is_host ? "VALUE"
+                    : access               ? access(source)
+                                           : "GATHER",
+                    ")");
+  }
+  define("EACH_SOURCE(X)", sources);
+  define("SOURCES", operands.size() - 1);
+  define("RESULT", type_name(operands.back().dtype()));
+}
+
+void KernelBuilder::layout(const Operands& operands, const Dims& shape) {
+  define("RANK", shape.size());
+  indices({shape.product()});
+  for (const int64_t size : shape) divisor(size);
+  for (const Operand& operand : operands) indices(operand.strides().first(shape.size()));
 }
 
 void KernelBuilder::indices(const Dims& values) {
@@ -77,10 +109,34 @@ void KernelBuilder::axis(const WindowAxis& axis, int64_t stride) {
 }
 
 BoundLaunch KernelBuilder::build(const std::string& source) const {
-  BoundLaunch launch{&scheduler_.compile(defines_ + cl_source::common + program_.code + source),
-                     tensors_, program_.constants};
-  launch.values.insert(launch.values.begin(), fields_);
-  return launch;
+  std::string functions, parameters;
+  std::vector<std::string> values{fields_};
+  for (const ProgramSource& program : programs_) {
+    functions += program.code;
+    parameters += program.parameters;
+    values.insert(values.end(), program.constants.begin(), program.constants.end());
+  }
+  return {&scheduler_.compile(text(defines_, "#define CONSTANT_PARAMETERS ", parameters, "\n",
+                                   cl_source::common, cl_source::steps, functions, source)),
+          tensors_, values};
+}
+
+int64_t KernelBuilder::team_limit(const std::string& source) const {
+  BoundLaunch launch = build(source);
+  launch.cover(1);
+  return launch.group_size;
+}
+
+std::unique_ptr<Kernel> KernelBuilder::finish(std::string_view variant, const std::string& source,
+                                              int64_t items) const {
+  auto kernel = sequence({variant});
+  kernel->launches = {build(source)};
+  kernel->launches[0].cover(items);
+  return kernel;
+}
+
+int64_t team_size(int64_t length, int64_t per_member, int64_t limit) {
+  return std::clamp<int64_t>(std::bit_floor(uint64_t(length / per_member)), 1, limit);
 }
 
 std::unique_ptr<LaunchSequence> KernelBuilder::sequence(

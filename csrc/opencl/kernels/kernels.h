@@ -10,6 +10,16 @@ std::unique_ptr<Kernel> make_kernel(Scheduler&, const Elementwise&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Gemm&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Conv&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Window&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Reduce&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Scan&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Normalize&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Gather&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Scatter&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Concatenate&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Resample&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Sort&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Fourier&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Suppress&, Operands&);
 
 std::vector<std::string_view> gemm_tile_names(const DeviceInfo& device);
 

@@ -30,11 +30,20 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Window& window,
   // Several rows per work-item share their weights and loads, if enough items remain to fill the
   // device.
   const bool plenty = dst.info.size() / width / kRows >= 1024 * scheduler.info().compute_units;
-  const int64_t rows = plenty ? kRows : 1, bands = ceil_div(window.y.output, rows);
+  const bool banded = plenty || is_forced("window.rows");
+  const int64_t rows = banded ? kRows : 1, bands = ceil_div(window.y.output, rows);
 
-  KernelBuilder builder(scheduler, operands, window.activation,
+  KernelBuilder builder(scheduler, operands,
                         window_reach(window.y, window.x, x.info) + 2.0 * dst.info.size());
-  builder.define("T", type_name(x.dtype()));
+  builder.program("compute", window.activation);
+  const char* type = weighted ? accumulator_name(operands[1].dtype()) : type_name(x.dtype());
+  builder.define("T", type);
+  builder.define("STORED", window.requantize ? type_name(x.dtype()) : type);
+  builder.define("QUANTIZED", bool(window.requantize));
+  builder.define("TAPS_PER_SUM", window.y.kernel * window.x.kernel > Window::kTapsPerSum &&
+                                         window.reduction != Window::Max
+                                     ? Window::kTapsPerSum
+                                     : 0);
   builder.define("WIDTH", width);
   builder.define("ROWS", rows);
   builder.define("PLANAR", width == 1 && natural_order(dst.info) == ConvOrder::ChannelsFirst);
@@ -44,10 +53,10 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Window& window,
   builder.define("PADDING", window.reduction == Window::Max ? lowest_value(x.dtype()) : "0");
   // The commonest kernel is worth a build with its loops unrolled.
   builder.define("THREE_BY_THREE", window.y.kernel == 3 && window.x.kernel == 3);
-  for (size_t i = 0; i < operands.size(); ++i) builder.tensor(i, x.dtype());
+  builder.tensors(operands);
 
   const int64_t items = dst.shape()[0] * bands * window.x.output * (dst.shape()[3] / width);
-  builder.indices({items, window.count_padding});
+  builder.indices({items, window.count_padding, window.requantize.row_stride});
   builder.divisor(dst.shape()[3] / width);
   builder.divisor(bands);
   builder.axis(window.y, x.strides()[1]);
@@ -56,10 +65,10 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Window& window,
   builder.indices(operands[1].strides().first(3));
   builder.indices(dst.strides());
 
-  auto sequence = builder.sequence({variant});
-  sequence->launches = {builder.build(cl_source::window)};
-  sequence->launches[0].cover(items);
-  return sequence;
+  auto kernel = builder.finish(variant, cl_source::window, items);
+  if (banded) kernel
+    ->variants.push_back("window.rows");
+  return kernel;
 }
 
 }  // namespace tentacl::opencl

@@ -11,12 +11,23 @@ cdef enum:
     # Smaller results come from NumPy's allocator, which is quicker; larger ones from the pool.
     POOLED_BYTES = 16384
 
-cdef list numpy_dtypes = [np.dtype(cpp.name_of(<cpp.DType>i)) for i in range(cpp.kDTypeCount)]
+# bfloat16 is filled in when it is first met, so that ml_dtypes is imported only if it is used.
+cdef list numpy_dtypes = [
+    None if i == <int>cpp.DType.BFloat16 else np.dtype(cpp.name_of(<cpp.DType>i))
+    for i in range(cpp.kDTypeCount)
+]
 # By type number. Several numbers may stand for one dtype, as long and long long do.
 cdef vector[int] dtype_codes = [-1] * cnp.NPY_NTYPES_LEGACY
 for character in np.typecodes["All"]:
-    if np.dtype(character) in numpy_dtypes:
-        dtype_codes[np.dtype(character).num] = numpy_dtypes.index(np.dtype(character))
+    for code, known in enumerate(numpy_dtypes):
+        if known is not None and known == np.dtype(character):
+            dtype_codes[np.dtype(character).num] = code
+
+
+cpdef cnp.dtype as_dtype(value):
+    if isinstance(value, str) and value == "bfloat16":
+        __import__("ml_dtypes")  # This teaches NumPy the name.
+    return np.dtype(value)
 
 
 cdef inline cnp.dtype numpy_dtype(cpp.DType dtype):
@@ -26,7 +37,10 @@ cdef inline cnp.dtype numpy_dtype(cpp.DType dtype):
 cdef inline int dtype_code(cnp.dtype dtype, str name) except -1:
     if <size_t>dtype.type_num < dtype_codes.size() and dtype_codes[dtype.type_num] >= 0:
         return dtype_codes[dtype.type_num]
-    supported = ", ".join([str(known) for known in numpy_dtypes])
+    if dtype.name == "bfloat16":
+        numpy_dtypes[<int>cpp.DType.BFloat16] = dtype
+        return <int>cpp.DType.BFloat16
+    supported = ", ".join([cpp.name_of(<cpp.DType>i) for i in range(cpp.kDTypeCount)])
     raise TypeError(f"{name}: got dtype {dtype}, but the dtypes are {supported}")
 
 
@@ -40,7 +54,7 @@ cdef cpp.TensorInfo make_info(shape, dtype, str name) except *:
         if abs(operator.index(size)) >= 2**63:
             raise ValueError(f"{name}: shape {shape} is too large")
         dims.push_back(operator.index(size))
-    return cpp.TensorInfo(dims, <cpp.DType>dtype_code(np.dtype(dtype), name))
+    return cpp.TensorInfo(dims, <cpp.DType>dtype_code(as_dtype(dtype), name))
 
 
 cdef inline bint borrow(cnp.ndarray array, cpp.TensorView& view, str name) except -1:
@@ -70,13 +84,14 @@ cdef extern from *:
     int __builtin_ctz(unsigned)
 
 
-cdef cnp.ndarray as_array(value, str name):
+cpdef cnp.ndarray as_array(value, str name, dtype=None):
+    """`dtype` is only for Python's numbers and lists, which NumPy then checks against its range."""
     if type(value) is cnp.ndarray:
         return value
     # Checking the class by name spares importing numpy.ma.
-    if any(kind.__name__ == "MaskedArray" for kind in type(value).__mro__):
+    if "MaskedArray" in [kind.__name__ for kind in type(value).__mro__]:
         raise TypeError(f"{name}: a masked array would lose its mask; pass x.filled(value)")
-    return np.asarray(value)
+    return np.asarray(value, dtype if isinstance(value, (int, float, list, tuple, range)) else None)
 
 
 cdef cnp.ndarray well_stored(cnp.ndarray array):
@@ -89,6 +104,10 @@ cdef class Memory:
     """The base of an array that lives in a tensor's buffer."""
 
     cdef cpp.Buffer buffer
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        """NumPy lets an array be made writable again only if its base says that it is."""
+        PyBuffer_FillInfo(view, self, self.buffer.get(), 0, False, flags)
 
 
 cdef cnp.ndarray array_over(void* data, const cpp.TensorInfo& info, cnp.dtype dtype, int flags):

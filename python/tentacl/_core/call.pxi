@@ -13,7 +13,9 @@ cdef inline bint describe_scalar(value, cpp.TensorView& view):
     elif isinstance(value, (bool, np.bool_)):
         view.info.dtype = cpp.DType.Bool
     elif isinstance(value, (int, cnp.integer)) and not isinstance(value, np.timedelta64):
-        view.info.dtype = cpp.DType.Int64
+        view.info.dtype = cpp.DType.UInt64 if value > INT64_MAX else cpp.DType.Int64
+    elif isinstance(value, (complex, cnp.complexfloating)):
+        view.info.dtype = cpp.DType.Complex64
     else:
         return False
     view.device = host
@@ -61,6 +63,19 @@ cdef int check_writable(out, str name) except -1:
     return 0
 
 
+cdef inline new_result(cpp.Call& job, size_t index, Results results):
+    cdef cpp.TensorView view
+    cdef const cpp.Operand* wanted = &job.plan().results()[index]
+    if results == ARRAYS:
+        result = new_array(wanted.info)
+        borrow(<cnp.ndarray>result, view, "")
+    else:
+        result = new_tensor(wanted.info, <cpp.Device*>wanted.device)
+        view = (<Tensor>result).view
+    job.pack.dst.push_back(view)
+    return result
+
+
 cdef invoke(str name, tuple operands, dict parameters, out, device, Results results):
     cdef cpp.Call job
     cdef cpp.TensorView view
@@ -77,6 +92,8 @@ cdef invoke(str name, tuple operands, dict parameters, out, device, Results resu
             view = (<Tensor>operand).view
         elif describe_scalar(operand, view):
             has_scalars = True
+        elif hasattr(operand, "__tentacl_call__"):
+            return operand.__tentacl_call__(name, operands, out, device, parameters or {})
         else:
             operand = as_array(operand, name)
             if not borrow(operand, view, name):
@@ -121,13 +138,9 @@ cdef invoke(str name, tuple operands, dict parameters, out, device, Results resu
         store_scalars(job, operands, name)
 
     if out is None:
-        if results == ARRAYS:
-            out = new_array(job.plan().results()[0].info)
-            borrow(<cnp.ndarray>out, view, name)
-        else:
-            out = new_tensor(job.plan().results()[0].info, target)
-            view = (<Tensor>out).view
-        job.pack.dst.push_back(view)
+        out = new_result(job, 0, results)
+    if job.plan().results().size() > 1:
+        out = (out, *[new_result(job, i, results) for i in range(1, job.plan().results().size())])
 
     if job.plan().is_brief():
         job.plan().run(job.pack)
@@ -138,5 +151,8 @@ cdef invoke(str name, tuple operands, dict parameters, out, device, Results resu
 
 
 cpdef call(str name, tuple operands, out, device, dict parameters=None):
-    """Run an operator. The result is a Tensor if any operand is one, else an array."""
+    """Run an operator. The results are Tensors if any operand is one, else arrays.
+
+    An operand with a `__tentacl_call__` method, such as a QTensor, is handed the whole call.
+    """
     return invoke(name, operands, parameters, out, device, LIKE_OPERANDS)

@@ -32,7 +32,10 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
     cdef enum class DType(uint8_t):
         Bool
         Int64
+        UInt64
         Float64
+        BFloat16
+        Complex64
     const int kDTypeCount
     const int kMaxRank
     const char* name_of(DType)

@@ -6,6 +6,9 @@ cdef class Device:
     cdef readonly str id
     cdef readonly str kind
 
+    def __cinit__(self):
+        self.native, self.id, self.kind = host, "cpu", "cpu"
+
     def __init__(self):
         raise TypeError("devices come from tentacl.devices()")
 
@@ -51,6 +54,7 @@ cdef int start_opencl() except -1:
     cdef string folder = system.program_cache_folder()
     with nogil:
         cpp.start(libraries, folder)
+    system.restore_driver_list()
     return 0
 
 
@@ -130,6 +134,9 @@ cdef class Scheduler:
 
     cdef readonly Device device
 
+    def __cinit__(self):
+        self.device = wrap_device(host)
+
     def __init__(self):
         raise TypeError("schedulers come from Scheduler.get(device)")
 
@@ -156,7 +163,8 @@ cdef class Scheduler:
         return stats.live_bytes, stats.pooled_bytes
 
     def empty_cache(self):
-        """Give back the memory that is kept for reuse."""
+        """Give back the memory that is kept for reuse, and forget the plans of earlier calls."""
+        cpp.Call.forget_all()
         with nogil:
             self.device.native.empty_cache()
 

@@ -4,12 +4,13 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.dict cimport PyDict_Next
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 from libc.stdlib cimport getenv
 from libcpp.memory cimport unique_ptr
 from libcpp.string cimport string
@@ -21,6 +22,7 @@ from tentacl._core cimport cpp
 import atexit
 import operator
 import re
+from functools import partial
 
 import numpy as np
 
@@ -28,13 +30,15 @@ from tentacl._core import system
 from tentacl._core.errors import DeviceError, UnsupportedError
 
 cnp.import_array()
-cpp.set_error_types(
-    (ValueError, TypeError, np.exceptions.AxisError, MemoryError, DeviceError, UnsupportedError)
-)
+cpp.set_error_types((
+    ValueError, TypeError, np.exceptions.AxisError, IndexError, MemoryError, DeviceError,
+    UnsupportedError,
+))
 
 include "devices.pxi"
 include "arrays.pxi"
 include "parameters.pxi"
+include "arithmetic.pxi"
 include "tensor.pxi"
 include "call.pxi"
 include "operator.pxi"

@@ -29,16 +29,19 @@ cdef int write_value(cpp.AttrWriter& attrs, value, str name, key, int depth) exc
 
 
 cdef int write_parameters(cpp.AttrWriter& attrs, dict parameters, str name) except -1:
-    """None stands for a parameter's default."""
+    """None stands for a parameter's default, except that an axis of None may mean all axes."""
     cdef Py_ssize_t position = 0
     cdef PyObject* key
     cdef PyObject* value
     while PyDict_Next(parameters, &position, &key, &value):
         if <object>value is None:
+            if <str>key == "axis":
+                write_text(attrs, "axis=None")
+                attrs.integer(1)
             continue
         write_text(attrs, <object>key)
         if <str>key == "dtype":
-            attrs.dtype(<cpp.DType>dtype_code(np.dtype(<object>value), name))
+            attrs.dtype(<cpp.DType>dtype_code(as_dtype(<object>value), name))
         else:
             write_value(attrs, <object>value, name, <object>key, 0)
     return 0

@@ -18,6 +18,12 @@ def opencl_libraries() -> list[bytes]:
     return [b"libOpenCL.so.1", b"libOpenCL.so", *map(os.fsencode, bundled)]
 
 
+def restore_driver_list() -> None:
+    """The Khronos loader cuts this variable short in place, and children would lose drivers."""
+    if drivers := os.environ.get("OCL_ICD_FILENAMES"):
+        os.putenv("OCL_ICD_FILENAMES", drivers)
+
+
 def program_cache_folder() -> bytes:
     """Return where compiled OpenCL programs are kept."""
     from platformdirs import user_cache_dir

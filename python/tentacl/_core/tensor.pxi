@@ -1,5 +1,4 @@
-@cython.freelist(16)
-cdef class Tensor:
+cdef class Tensor(Arithmetic):
     """An array on a device. Operators on Tensors queue their work and return Tensors there."""
 
     cdef cpp.TensorView view
@@ -8,8 +7,8 @@ cdef class Tensor:
     cdef bint read_only
     cdef object __weakref__
 
-    # So that `array + tensor` comes to __radd__.
-    __array_ufunc__ = None
+    def __cinit__(self):
+        self.view.device = host
 
     def __init__(self, *args, **kwargs):
         raise TypeError("tensors come from tentacl.asarray, empty, zeros, full and UniqueTensor")
@@ -96,6 +95,12 @@ cdef class Tensor:
         """Return a view with two axes exchanged."""
         return self.view_like(operator.methodcaller("swapaxes", first, second))
 
+    def broadcast_to(self, shape):
+        """Return a read-only view that repeats the elements to fill a shape."""
+        cdef SubTensor view = self.view_like(partial(np.broadcast_to, shape=shape))
+        view.read_only = True
+        return view
+
     def reshape(self, *shape):
         """Return the elements in another shape: a view where the strides allow, else a copy."""
         resolved = np.broadcast_to(False, self.shape).reshape(*shape).shape
@@ -110,13 +115,24 @@ cdef class Tensor:
         return self.view_like(operator.itemgetter(tuple(items)))
 
     def __setitem__(self, index, value):
-        target = self[index]
+        cdef Tensor target = self[index]
+        cdef cpp.TensorView scalar
+        if not describe_scalar(value, scalar):
+            if not isinstance(value, Tensor):
+                value = as_array(value, "assignment", self.dtype)
+            while value.ndim > target.ndim and len(value) == 1:
+                value = value[0, ...]
+            if any(a not in (1, b) for a, b in zip(value.shape[::-1], target.shape[::-1])):
+                raise ValueError(f"cannot assign shape {value.shape} to shape {target.shape}")
         invoke("copy", (value,), {"dtype": self.dtype}, target, self.device, TENSORS)
 
     def __len__(self):
         if self.view.info.rank() == 0:
             raise TypeError("a 0-d tensor has no len()")
         return self.view.info.shape[0]
+
+    def __contains__(self, value):
+        return (self == value).numpy().any()
 
     def __iter__(self):
         return map(self.__getitem__, range(len(self)))
@@ -144,7 +160,7 @@ cdef class Tensor:
 
     def astype(self, dtype):
         """Return a copy in another dtype."""
-        return call("astype", (self,), None, None, {"dtype": np.dtype(dtype)})
+        return call("astype", (self,), None, None, {"dtype": as_dtype(dtype)})
 
     def item(self):
         """Return the one element as a Python scalar."""
@@ -169,51 +185,6 @@ cdef class Tensor:
             f"device={self.device.id!r}{state})"
         )
 
-    def __add__(self, other):
-        return call("add", (self, other), None, None)
-
-    def __radd__(self, other):
-        return call("add", (other, self), None, None)
-
-    def __iadd__(self, other):
-        return call("add", (self, other), self, None)
-
-    def __sub__(self, other):
-        return call("subtract", (self, other), None, None)
-
-    def __rsub__(self, other):
-        return call("subtract", (other, self), None, None)
-
-    def __isub__(self, other):
-        return call("subtract", (self, other), self, None)
-
-    def __mul__(self, other):
-        return call("multiply", (self, other), None, None)
-
-    def __rmul__(self, other):
-        return call("multiply", (other, self), None, None)
-
-    def __imul__(self, other):
-        return call("multiply", (self, other), self, None)
-
-    def __truediv__(self, other):
-        return call("divide", (self, other), None, None)
-
-    def __rtruediv__(self, other):
-        return call("divide", (other, self), None, None)
-
-    def __itruediv__(self, other):
-        return call("divide", (self, other), self, None)
-
-    def __matmul__(self, other):
-        return call("matmul", (self, other), None, None)
-
-    def __rmatmul__(self, other):
-        return call("matmul", (other, self), None, None)
-
-    def __imatmul__(self, other):
-        return call("matmul", (self, other), self, None)
-
 
 cdef class SubTensor(Tensor):
     """A view of another tensor's memory, from indexing, transposing or reshaping."""
@@ -226,7 +197,7 @@ cdef class UniqueTensor(Tensor):
     """
 
     def __init__(self, shape, dtype="float32", *, device=None):
-        if self.view.device != NULL:
+        if self.view.address.memory != NULL:
             raise TypeError("a UniqueTensor is initialised once")
         cdef cpp.TensorInfo info = (
             (<TensorInfo>shape).info
@@ -272,7 +243,7 @@ def empty(shape, dtype, device):
 def to_tensor(value, dtype, device):
     """Copy a tensor or anything array-like to a device."""
     if not isinstance(value, Tensor):
-        value = as_array(value, "asarray")
+        value = as_array(value, "asarray", None if dtype is None else as_dtype(dtype))
     dtype = value.dtype if dtype is None else dtype
     cdef cpp.TensorInfo info = make_info(value.shape, dtype, "asarray")
     target = wrap_device(device_to_hold(device, info))

@@ -22,11 +22,11 @@ def asarray(
         if device is None and isinstance(x, Tensor):
             device = x.device
         return native.to_tensor(x, dtype, device)
-    tensor = x if isinstance(x, Tensor) else native.borrow_array(x)
+    tensor = x[...] if isinstance(x, Tensor) else native.borrow_array(x)
     if device not in (None, "auto") and native.get_device(device) != tensor.device:
         raise ValueError(f"asarray: moving from {tensor.device} to {device} needs a copy")
-    if dtype is not None and np.dtype(dtype) != tensor.dtype:
-        raise ValueError(f"asarray: converting {tensor.dtype} to {np.dtype(dtype)} needs a copy")
+    if dtype is not None and native.as_dtype(dtype) != tensor.dtype:
+        raise ValueError(f"asarray: converting {tensor.dtype} to {dtype} needs a copy")
     return tensor
 
 
@@ -61,4 +61,4 @@ def zeros(shape: Shape, dtype: DTypeLike = "float32", *, device: DeviceLike = No
     >>> tc.zeros(2, "int32", device="cpu").numpy()
     array([0, 0], dtype=int32)
     """
-    return full(shape, 0, dtype, device=device)
+    return full(shape, 0, native.as_dtype(dtype), device=device)

@@ -1,7 +1,10 @@
-"""Pooling. The stride is the kernel's size unless given."""
+"""Pooling, whose stride is the kernel's size unless given, and resizing."""
+
+from collections.abc import Sequence
+from typing import Literal
 
 from tentacl._core.native import call
-from tentacl._core.types import DeviceLike, Layout, Operand, Out, Padding, Pair, Result
+from tentacl._core.types import DeviceLike, Layout, Operand, Out, OutQuant, Padding, Pair, Result
 
 
 def max_pool2d(
@@ -13,6 +16,7 @@ def max_pool2d(
     dilation: Pair = 1,
     ceil_mode: bool = False,
     layout: Layout = "NHWC",
+    out_quant: OutQuant = None,
     out: Out = None,
     device: DeviceLike = None,
 ) -> Result:
@@ -28,6 +32,7 @@ def max_pool2d(
         "dilation": dilation,
         "ceil_mode": ceil_mode,
         "layout": layout,
+        "out_quant": out_quant,
     }
     return call("max_pool2d", (x,), out, device, parameters)
 
@@ -42,6 +47,7 @@ def avg_pool2d(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     layout: Layout = "NHWC",
+    out_quant: OutQuant = None,
     out: Out = None,
     device: DeviceLike = None,
 ) -> Result:
@@ -58,5 +64,40 @@ def avg_pool2d(
         "ceil_mode": ceil_mode,
         "count_include_pad": count_include_pad,
         "layout": layout,
+        "out_quant": out_quant,
     }
     return call("avg_pool2d", (x,), out, device, parameters)
+
+
+def interpolate(
+    x: Operand,
+    size: Pair | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: Literal["nearest", "nearest-exact", "bilinear"] = "nearest",
+    *,
+    align_corners: bool = False,
+    half_pixel: bool | None = None,
+    layout: Layout = "NHWC",
+    out_quant: OutQuant = None,
+    out: Out = None,
+    device: DeviceLike = None,
+) -> Result:
+    """Resize images.
+
+    With `align_corners`, the first and last pixels coincide. With `half_pixel`, the images' outer
+    edges do, which as in PyTorch is the default except for "nearest". With neither, output i reads
+    input i * input size / output size.
+
+    >>> tc.interpolate([[[[0.0, 4.0]]]], (1, 4), mode="bilinear", layout="NCHW")
+    array([[[[0., 1., 3., 4.]]]])
+    """
+    parameters = {
+        "size": size,
+        "scale_factor": scale_factor,
+        "mode": mode,
+        "align_corners": align_corners,
+        "half_pixel": half_pixel,
+        "layout": layout,
+        "out_quant": out_quant,
+    }
+    return call("interpolate", (x,), out, device, parameters)

@@ -1,7 +1,6 @@
-"""What is timed: each workload is one call, written for tentacl and for its peers."""
+"""Convolutions, matrix products and the plainest elementwise calls."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,27 +8,8 @@ import torch
 from torch.nn import functional
 
 import tentacl as tc
-
-Function = Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Workload:
-    group: str
-    name: str
-    shapes: list[tuple[int, ...]]
-    calls: dict[str, Function]  # By library. Each takes that library's arrays, and ours a device.
-    flops: float = 0
-    dtype: str = "float32"
-    gpu_only: bool = False
-
-    @property
-    def id(self) -> str:
-        return f"{self.group}: {self.name}"
-
-    def arrays(self) -> list[np.ndarray]:
-        rng = np.random.default_rng(0)
-        return [rng.standard_normal(shape, "float32").astype(self.dtype) for shape in self.shapes]
+from cases.spec import Array
+from workloads.spec import Function, Workload
 
 
 def in_layout(layout: str, function: Function) -> Function:
@@ -75,7 +55,7 @@ def conv(
             "torch": in_layout(layout, lambda x, w, b: functional.conv2d(x, w, b, stride, pad)),
         },
         2.0 * batch * ((size - 1) // stride + 1) ** 2 * inputs * outputs * kernel**2,
-        gpu_only=gpu_only,
+        only="gpu" if gpu_only else None,
     )
 
 
@@ -132,7 +112,14 @@ def shared(
         "numpy": lambda *arrays: expression(np, *arrays),
         "torch": lambda *arrays: expression(torch, *arrays),
     }
-    return Workload(group, name, shapes, calls, flops, dtype, gpu_only=gpu_only)
+    return Workload(
+        group,
+        name,
+        [Array(shape, dtype) for shape in shapes],
+        calls,
+        flops,
+        only="gpu" if gpu_only else None,
+    )
 
 
 def matmul(
@@ -197,12 +184,8 @@ def elementwise_workloads() -> Iterator[Workload]:
     def add(lib: Any, a: Any, b: Any, **where: str) -> Any:
         return lib.add(a, b, **where)
 
-    yield Workload(
-        "call overhead",
-        "add 64",
-        [(64,), (64,)],
-        {"tentacl": tc.add, "numpy": np.add, "torch": torch.add},
-    )
+    calls = {"tentacl": tc.add, "numpy": np.add, "torch": torch.add}
+    yield Workload("call overhead", "add 64", [(64,), (64,)], calls)
     yield shared("elementwise", "add 8192x8192", [(8192, 8192)] * 2, add, gpu_only=True)
     for side in (256, 1024, 4096):
         square, size = (side, side), f"{side}x{side}"
@@ -219,12 +202,6 @@ def elementwise_workloads() -> Iterator[Workload]:
             f"multiply {size} by a scalar",
             [square],
             lambda lib, a, **where: lib.multiply(a, 0.5, **where),
-        )
-        yield shared(
-            "concatenate",
-            f"two {size}, last axis",
-            [square, square],
-            lambda lib, a, b, **where: lib.concatenate([a, b], 1, **where),
         )
 
 

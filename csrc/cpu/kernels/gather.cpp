@@ -1,0 +1,164 @@
+#include "core/thread_pool.h"
+#include "cpu/kernels/block_copy.h"
+#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/odometer.h"
+#include "ops/variants.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+namespace {
+
+constexpr int64_t kTaskElements = 8192;
+
+// The operands along their last axis: x, the indices, and dst.
+struct Row {
+  Gather step;
+  int64_t x_stride, index_stride, stride;
+};
+using Copy = void (*)(const Row&, const void* x, const void* indices, void* dst, int64_t count);
+
+template <class Index>
+TENTACL_INLINE int64_t offset_of(const Row& row, Index index) {
+  return (index + (int64_t(index) < 0 ? row.step.size : 0)) * row.step.stride;
+}
+
+// One index serves the whole row.
+template <class T, class Index>
+void copy_slice(const Row& row, const void* x, const void* indices, void* dst, int64_t count) {
+  const T* from = static_cast<const T*>(x) + offset_of(row, *static_cast<const Index*>(indices));
+  if (row.x_stride == 1 && row.stride == 1) return copy_row(static_cast<T*>(dst), from, count);
+  copy_block<T>({static_cast<T*>(dst), 0, row.stride}, {from, 0, row.x_stride}, 1, count);
+}
+
+template <class T, class Index>
+void copy_elements(const Row& given, const void* x, const void* indices, void* dst, int64_t count) {
+  const Row row = given;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t offset = offset_of(row, static_cast<const Index*>(indices)[i * row.index_stride]);
+    static_cast<T*>(dst)[i * row.stride] = static_cast<const T*>(x)[i * row.x_stride + offset];
+  }
+}
+
+// 32-bit elements at offsets that fit 32 bits, with contiguous indices and results.
+template <class Index>
+void copy_vectors(const Row& row, const void* x, const void* indices, void* dst, int64_t count) {
+  using Ints = Vec<int32_t>;
+  constexpr int N = kLanes<int32_t>;
+  const int32_t size = row.step.size, stride = row.step.stride, x_stride = row.x_stride;
+  int64_t i = 0;
+  for (; i + N <= count; i += N) {
+    const Ints index =
+        __builtin_convertvector((load<Index, N>(static_cast<const Index*>(indices) + i)), Ints);
+    const Ints offsets = (index + (index >> 31 & size)) * stride + lane_numbers<Ints>() * x_stride;
+    store(static_cast<uint32_t*>(dst) + i,
+          gather(static_cast<const uint32_t*>(x) + i * x_stride, offsets));
+  }
+  copy_elements<uint32_t, Index>(row, static_cast<const uint32_t*>(x) + i * x_stride,
+                                 static_cast<const Index*>(indices) + i,
+                                 static_cast<uint32_t*>(dst) + i, count - i);
+}
+
+// A table of 256 bytes, held in registers.
+void copy_table_bytes([[maybe_unused]] const Row& row, const void* x, const void* indices,
+                      void* dst, int64_t count) {
+#if defined(__AVX2__) || defined(__aarch64__)
+  using Bytes = Vec<uint8_t>;
+  const auto* table = static_cast<const uint8_t*>(x);
+  for_each_vector<kVectorBytes>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+    const Bytes index = load(static_cast<const uint8_t*>(indices) + i, lanes), low = index & 15,
+                high = index & 0xf0;
+    Bytes result{};
+    unroll<16>([&](int part) TENTACL_LAMBDA {
+      const auto sixteen = load<uint8_t, 16>(table + 16 * part);
+#if defined(__AVX512F__)
+      const auto picked = Bytes(
+          _mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(-1, __m128i(sixteen)), __m512i(low)));
+#elif defined(__AVX2__)
+      const auto picked = Bytes(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(__m128i(sixteen)), __m256i(low)));
+#else
+      const Bytes picked = vqtbl1q_u8(sixteen, low);
+#endif
+      result = high == uint8_t(16 * part) ? picked : result;
+    });
+    store(static_cast<uint8_t*>(dst) + i, result, lanes);
+  });
+#else
+  copy_elements<uint8_t, uint8_t>(row, x, indices, dst, count);  // SSE2 cannot shuffle bytes.
+#endif
+}
+
+class Gathering final : public Kernel {
+ public:
+  Gathering(const Row& row, Copy copy, const Operands& operands)
+      : row_(row),
+        copy_(copy),
+        length_(operands[2].shape().back()),
+        piece_(std::min(length_, kTaskElements)),
+        threads_(threads_for(operands[2].info.size() * (row.index_stride ? 0.3 : 0.08))) {
+    const int last = operands[2].rank() - 1;
+    pieces_ = operands[2].shape().with(last, ceil_div(length_, piece_));
+    for (const Operand& operand : operands) {
+      steps_.push_back(operand.strides().with(last, operand.strides().back() * piece_));
+      for (int64_t& step : steps_.back()) step *= size_of(operand.dtype());
+    }
+  }
+
+  void run(const Address* operands) const override {
+    const int64_t total = pieces_.product(), per_task = kTaskElements / piece_;
+    parallel_for(ceil_div(total, per_task), threads_, [&](int64_t task) {
+      Odometer piece(pieces_, steps_, task * per_task);
+      for (int64_t left = std::min(per_task, total - task * per_task); left > 0;
+           --left, piece.advance()) {
+        const auto at = [&](int i) { return operands[i].host<std::byte>() + piece.offsets[i]; };
+        copy_(row_, at(0), at(1), at(2), std::min(piece_, length_ - piece.index.back() * piece_));
+      }
+    });
+  }
+
+ private:
+  const Row row_;
+  const Copy copy_;
+  const int64_t length_, piece_;
+  const int threads_;
+  Dims pieces_;
+  std::vector<Dims> steps_;
+};
+
+template <class Index>
+Copy copy_for(std::string_view variant, int size) {
+  if (variant == "gather.table") return copy_table_bytes;
+  if (variant == "gather.vectors") return copy_vectors<Index>;
+  return with_sized_type(size, [&]<class T>(T) -> Copy {
+    return variant == "gather.slices" ? copy_slice<T, Index> : copy_elements<T, Index>;
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Gather& step, Operands& given) {
+  Operands operands = given;
+  simplify_loops(operands);
+  const Row row{step, operands[0].strides().back(), operands[1].strides().back(),
+                operands[2].strides().back()};
+  const int size = size_of(operands[0].dtype());
+  const DType index = operands[1].dtype();
+  const bool dense = row.index_stride == 1 && row.stride == 1;
+  const bool near =
+      step.size
+          ? double(step.size) * std::abs(step.stride) + 16.0 * std::abs(row.x_stride) < INT32_MAX
+          : index == DType::Int32 && row.x_stride == 0;
+  const auto variant = choose_variant({
+      {"gather.slices", row.index_stride == 0, true},
+      {"gather.table",
+       dense && size == 1 && index == DType::UInt8 && step.size == 256 && step.stride == 1 &&
+           row.x_stride == 0,
+       true},
+      {"gather.vectors", dense && size == 4 && near, true},
+      {"gather.elements", true, true},
+  });
+  const Copy copy = index == DType::UInt8   ? copy_for<uint8_t>(variant, size)
+                    : index == DType::Int32 ? copy_for<int32_t>(variant, size)
+                                            : copy_for<int64_t>(variant, size);
+  return make_variant<Gathering>(variant, row, copy, operands);
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,0 +1,121 @@
+// Each row is read two or three times, which after the first is from cache.
+#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/lines.h"
+#include "cpu/kernels/vector_math.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+namespace {
+
+// The rows as lines. Those of a weight or bias only say where each row's part begins.
+Operands as_lines(Operands operands) {
+  for (Operand& operand : operands) {
+    operand = operand.view({operand.shape().first(2) + Dims{operand.shape().from(2).product()},
+                            operand.strides().first(2) + Dims{1}, operand.dtype()});
+  }
+  merge_axes(operands, 1);
+  for (Operand& operand : operands) operand = operand.with_axis(0);
+  return operands;
+}
+
+template <class T>
+class RowNormalization final : public Kernel {
+  using V = Vec<T>;
+  static constexpr int N = kLanes<T>;
+
+ public:
+  RowNormalization(const Normalize& step, const Operands& operands)
+      : step_(step),
+        lines_(as_lines(operands), 1, 0.2),
+        result_(operands.size() - 1),
+        width_(operands[0].shape()[3]) {
+    for (size_t i = 1; i < result_; ++i) affine_strides_[i - 1] = operands[i].strides().from(2);
+  }
+
+  void run(const Address* operands) const override {
+    lines_.run(operands, [&] {
+      return [this](std::byte* const* pointers, int64_t) {
+        T* const* rows = reinterpret_cast<T* const*>(pointers);
+        step_.kind <= Normalize::LogSoftmax ? softmax(rows[0], rows[result_]) : standardize(rows);
+      };
+    });
+  }
+
+ private:
+  template <class Map>
+  TENTACL_INLINE T sum(const T* x, const Map& map) const {
+    return sum_of_lanes(fold_line(x, lines_.length, V{}, map, kPlus));
+  }
+
+  void softmax(const T* x, T* y) const {
+    const int64_t length = lines_.length;
+    const bool safe = step_.kind == Normalize::SafeSoftmax;
+    // NaN need not be found here: it reaches the sum anyway.
+    const auto larger = [](V a, V b) TENTACL_LAMBDA { return a > b ? a : b; };
+    V most = fold_lanes(fold_line(x, length, splat<T>(-INFINITY), kUnchanged, larger), larger);
+    if (safe && most[0] == -INFINITY) most = V{};
+    if (step_.kind == Normalize::LogSoftmax) {
+      const V shift = math::log(splat(
+          sum(x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return math::exp(value - most); })));
+      return for_each_vector<N>(length, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+        store(y + i, load(x + i, lanes) - most - shift, lanes);
+      });
+    }
+    const T scale = step_.parameter,
+            total = sum(x, [&](V value, int64_t i, auto lanes) TENTACL_LAMBDA {
+              const V power = math::exp((value - most) * scale);
+              store(y + i, power, lanes);
+              return power;
+            });
+    const T factor = safe && total == 0 ? 0 : 1 / total;
+    for_each_vector<N>(length, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+      store(y + i, load(y + i, lanes) * factor, lanes);
+    });
+  }
+
+  void standardize(T* const* rows) const {
+    const T *x = rows[0], count = lines_.length, parameter = step_.parameter;
+    const T mean = step_.kind == Normalize::Standardize ? sum(x, kUnchanged) / count : 0;
+    const T squares = sum(
+        x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return (value - mean) * (value - mean); });
+    const T factor =
+        1 / (step_.kind == Normalize::UnitLength ? maximum(std::sqrt(squares), parameter)
+                                                 : std::sqrt(squares / count + parameter));
+    for (int64_t first = 0, part = 0; first < lines_.length; first += width_, ++part) {
+      // A weight or a bias, as one number for this part or else as a pointer.
+      struct Affine {
+        V constant;
+        const T* varying;
+      } affine[2] = {{splat(T(1)), nullptr}, {V{}, nullptr}};
+      for (size_t n = 1; n < result_; ++n) {
+        const T* values = rows[n] + part * affine_strides_[n - 1][0];
+        affine[n - 1] = {splat(*values), affine_strides_[n - 1][1] ? values : nullptr};
+      }
+      const auto [weight, bias] = affine;
+      T* const y = rows[result_] + first;
+      for_each_vector<N>(
+          width_, [&, weight = weight, bias = bias](int64_t i, auto lanes) TENTACL_LAMBDA {
+            const auto at = [&](const Affine& term) TENTACL_LAMBDA {
+              return term.varying ? load(term.varying + i, lanes) : term.constant;
+            };
+            store(y + i, fma((load(x + first + i, lanes) - mean) * factor, at(weight), at(bias)),
+                  lanes);
+          });
+    }
+  }
+
+  const Normalize step_;
+  const Lines lines_;
+  const size_t result_;
+  const int64_t width_;
+  Dims affine_strides_[2];
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Normalize& step, Operands& operands) {
+  if (operands[0].dtype() == DType::Float32)
+    return make_variant<RowNormalization<float>>("normalize.rows", step, operands);
+  return make_variant<RowNormalization<double>>("normalize.rows", step, operands);
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,0 +1,231 @@
+// The lanes of a vector lie either along each line, and are combined at its end, or across many
+// lines.
+#include "ops/reduce.h"
+
+#include <limits>
+
+#include "cpu/kernels/interpreter.h"
+#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/lines.h"
+#include "ops/variants.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+namespace {
+
+constexpr int64_t kTile = Interpreter::kTile, kTileBytes = Interpreter::kTileBytes;
+// Lines side by side. Long runs of memory suit the prefetchers.
+constexpr int64_t kBundle = 4 * kTile;
+
+// What a reduction does with its values; the rest of the kernel does not depend on their type.
+struct Folder {
+  // One line into `*total`, which already holds a value unless `starts`.
+  void (*along)(void* total, const void* line, int64_t count, bool starts);
+  // `rows` rows, `stride` elements apart, into a row of totals.
+  void (*across)(void* totals, const void* row, int64_t count, int64_t stride, int rows);
+  // For positions: the first place in a line that holds `*value`, and a step of `across` that notes
+  // `position` where it improves on a total.
+  int64_t (*find)(const void* value, const void* line, int64_t count);
+  void (*improve)(void* totals, int32_t* positions, const void* row, int64_t count,
+                  int32_t position);
+};
+
+template <class T, Reduce::Kind kKind>
+struct Fold {
+  template <class V>
+  TENTACL_INLINE V operator()(V a, V b) const {
+    if constexpr (kKind == Reduce::Sum) return a + b;
+    if constexpr (kKind == Reduce::Product) return a * b;
+    return kKind == Reduce::Max ? maximum(a, b) : minimum(a, b);
+  }
+
+  static void along(void* total, const void* line, int64_t count, bool starts) {
+    const T* x = static_cast<const T*>(line);
+    const Vec<T> neutral = splat(kKind == Reduce::Sum       ? T(0)
+                                 : kKind == Reduce::Product ? T(1)
+                                                            : x[0]);
+    const T value = fold_lanes(fold_line(x, count, neutral, kUnchanged, Fold()), Fold())[0];
+    T& result = *static_cast<T*>(total);
+    result = starts ? value : T(Fold()(result, value));
+  }
+
+  static void across(void* totals, const void* row, int64_t count, int64_t stride, int rows) {
+    const T* x = static_cast<const T*>(row);
+    T* to = static_cast<T*>(totals);
+    for_each_vector<kLanes<T>>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+      Vec<T> value = load(x + i, lanes);
+      for (int r = 1; r < rows; ++r) value = Fold()(value, load(x + r * stride + i, lanes));
+      store(to + i, Fold()(load(to + i, lanes), value), lanes);
+    });
+  }
+
+  static int64_t find(const void* value, const void* line, int64_t count) {
+    const T *x = static_cast<const T*>(line), wanted = *static_cast<const T*>(value);
+    int64_t i = 0;
+    while (i + kLanes<T> <= count && !any((load(x + i) == wanted) | (load(x + i) != load(x + i))))
+      i += kLanes<T>;
+    while (i + 1 < count && x[i] != wanted && x[i] == x[i]) ++i;
+    return i;
+  }
+
+  static void improve(void* totals, int32_t* __restrict positions, const void* row, int64_t count,
+                      int32_t position) {
+    T* __restrict best = static_cast<T*>(totals);
+    const T* __restrict x = static_cast<const T*>(row);
+    for (int64_t i = 0; i < count; ++i) {
+      const bool better =
+          (best[i] == best[i]) & !(kKind == Reduce::Max ? x[i] <= best[i] : x[i] >= best[i]);
+      positions[i] = better ? position : positions[i];
+      best[i] = better ? x[i] : best[i];
+    }
+  }
+
+  static Folder folder() {
+    if constexpr (kKind == Reduce::Max || kKind == Reduce::Min)
+      return {along, across, find, improve};
+    return {along, across, nullptr, nullptr};
+  }
+};
+
+Folder folder_for(Reduce::Kind kind, DType dtype) {
+  if (kind == Reduce::Sum || kind == Reduce::Product) {
+    return with_accumulator_type(dtype, [&]<class T>(T) {
+      return kind == Reduce::Sum ? Fold<T, Reduce::Sum>::folder()
+                                 : Fold<T, Reduce::Product>::folder();
+    });
+  }
+  return with_number_type(dtype, [&]<class T>(T) {
+    return kind == Reduce::Max || kind == Reduce::ArgMax ? Fold<T, Reduce::Max>::folder()
+                                                         : Fold<T, Reduce::Min>::folder();
+  });
+}
+
+class Reduction final : public Kernel {
+ public:
+  Reduction(const Reduce& step, const Operands& operands, bool along)
+      : lines_(operands, along ? kTile : kBundle, 0.03 * (step.map.code.size() + 1)),
+        map_(step.map),
+        finish_(step.finish),
+        folder_(folder_for(step.kind, step.map.dtype())),
+        size_(size_of(step.map.dtype())),
+        sources_(operands.size() - 1),
+        along_(along),
+        finds_(step.finds_position()),
+        direct_(step.map.is_identity() &&
+                (along ? lines_.strides[0].along : lines_.strides[0].across) == 1) {}
+
+  void run(const Address* operands) const override {
+    lines_.run(operands, [&] {
+      const int64_t programs = map_.scratch_bytes() + finish_.scratch_bytes();
+      std::byte* memory = thread_scratch(programs + (sources_ + 1) * kTileBytes + kBundle * 12);
+      std::byte* tiles = memory + programs;
+      std::byte* totals = tiles + (sources_ + 1) * kTileBytes;
+      const Scratch scratch{memory, memory + map_.scratch_bytes(), tiles, totals,
+                            reinterpret_cast<int32_t*>(totals + kBundle * 8)};
+      map_.begin(scratch.map, kTile);
+      finish_.begin(scratch.finish, kTile);
+      return [this, scratch](std::byte* const* pointers, int64_t count) {
+        along_ ? fold_along(scratch, pointers, count) : fold_across(scratch, pointers, count);
+        for (int64_t first = 0; first < count; first += kTile)
+          write(scratch, pointers[sources_], first, std::min(kTile, count - first));
+      };
+    });
+  }
+
+ private:
+  struct Scratch {
+    std::byte *map, *finish, *tiles, *totals;
+    int32_t* positions;
+  };
+
+  // The mapped values from position k of a line on, in the direction that the lanes lie in.
+  const void* values(const Scratch& scratch, std::byte* const* pointers, int64_t line, int64_t k,
+                     int64_t count) const {
+    InlineVector<const void*, 8> inputs;
+    for (size_t i = 0; i < sources_; ++i) {
+      const auto& [size, across, along] = lines_.strides[i];
+      const std::byte* first = pointers[i] + (line * across + k * along) * size;
+      if (direct_) return first;
+      const int64_t stride = along_ ? along : across;
+      if (stride != 1)
+        copy_block(size, {scratch.tiles + i * kTileBytes, 0, 1}, {first, 0, stride}, 1, count);
+      inputs.push_back(stride == 1 ? first : scratch.tiles + i * kTileBytes);
+    }
+    map_.run(scratch.map, inputs.data(), scratch.tiles + sources_ * kTileBytes, count);
+    return scratch.tiles + sources_ * kTileBytes;
+  }
+
+  void fold_along(const Scratch& scratch, std::byte* const* pointers, int64_t count) const {
+    const int64_t length = lines_.length, piece = !direct_ ? kTile : finds_ ? kBundle : length;
+    for (int64_t line = 0; line < count; ++line) {
+      std::byte* total = scratch.totals + line * size_;
+      // A position is looked for only in the last piece that changed the extreme.
+      int64_t best_piece = 0;
+      for (int64_t k = 0; k < length; k += piece) {
+        const int64_t size = std::min(piece, length - k);
+        const void* x = values(scratch, pointers, line, k, size);
+        if (!finds_ || k == 0) {
+          folder_.along(total, x, size, k == 0);
+          continue;
+        }
+        uint64_t extreme;
+        int32_t improved = 0;
+        folder_.along(&extreme, x, size, true);
+        folder_.improve(total, &improved, &extreme, 1, 1);
+        if (improved) best_piece = k;
+      }
+      if (!finds_) continue;
+      const int64_t size = std::min(piece, length - best_piece);
+      scratch.positions[line] =
+          best_piece + folder_.find(total, values(scratch, pointers, line, best_piece, size), size);
+    }
+  }
+
+  void fold_across(const Scratch& scratch, std::byte* const* pointers, int64_t count) const {
+    const int64_t piece = direct_ ? count : kTile;
+    if (finds_) std::fill_n(scratch.positions, count, 0);
+    for (int64_t k = 0, rows; k < lines_.length; k += rows) {
+      rows = k == 0 || finds_ || !direct_ ? 1 : std::min<int64_t>(4, lines_.length - k);
+      for (int64_t line = 0; line < count; line += piece) {
+        const int64_t size = std::min(piece, count - line);
+        const void* x = values(scratch, pointers, line, k, size);
+        std::byte* totals = scratch.totals + line * size_;
+        if (k == 0) {
+          std::memcpy(totals, x, size * size_);
+        } else if (finds_) {
+          folder_.improve(totals, scratch.positions + line, x, size, k);
+        } else {
+          folder_.across(totals, x, size, lines_.strides[0].along, rows);
+        }
+      }
+    }
+  }
+
+  void write(const Scratch& scratch, std::byte* dst, int64_t first, int64_t count) const {
+    const auto& [size, across, along] = lines_.strides[sources_];
+    const void* totals = scratch.totals + first * size_;
+    if (finds_) {
+      std::copy_n(scratch.positions + first, count, reinterpret_cast<int64_t*>(scratch.tiles));
+    } else {
+      finish_.run(scratch.finish, &totals, scratch.tiles, count);
+    }
+    copy_block(size, {dst + first * across * size, 0, across}, {scratch.tiles, 0, 1}, 1, count);
+  }
+
+  const Lines lines_;
+  const Interpreter map_, finish_;
+  const Folder folder_;
+  const int size_;
+  const size_t sources_;
+  const bool along_, finds_, direct_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Reduce& step, Operands& given) {
+  Operands operands = given;
+  const auto variant = choose_variant(
+      {{"reduce.along", true, simplify_lines(operands)}, {"reduce.across", true, true}});
+  return make_variant<Reduction>(variant, step, operands, variant == "reduce.along");
+}
+
+}  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "ops/product.h"
+
+namespace tentacl {
+
+// A product of QTensors while it is being lowered.
+class QuantizedProduct {
+ public:
+  QuantizedProduct(Recipe& recipe, const Quantization& q, const Operands& src,
+                   const Activation& activation)
+      : recipe(recipe), q_(q), src_(src), activation_(activation) {}
+
+  Recipe& recipe;
+  const Operand& x() const { return src_[0]; }
+  const Operand& weight() const { return src_[1]; }
+
+  // For any operands: subtracts the zero points, multiplies in 32 or 64 bits, and scales.
+  void lower_widened(const ProductRules& rules, const Operand& dst) const;
+
+  // For the quantised form of Gemm and Conv. x and the weight have the summed axis last, in
+  // `groups` parts; the weight has the outputs first. x is padded to `padded`, starting at
+  // `before`.
+  bool can_pack() const { return q_.has_symmetric_weight() && weight().dtype() == DType::Int8; }
+  Product packed(const Operand& x, const Operand& weight, const Operand& dst, int64_t groups,
+                 const Dims& before, const Dims& padded) const;
+
+  // For the quantised form of Window. `order` takes the weight's axes to (O, H, W, 1).
+  Product windowed(const Operand& x, int weight_axis, const Dims& order, const Operand& dst) const;
+
+ private:
+  std::optional<Operand> bias(DType dtype) const;
+  Product with_table(const Operand& x, const Operand& weight, const Operand& sums, int shift,
+                     const Operand& dst) const;
+
+  const Quantization& q_;
+  const Operands& src_;
+  const Activation& activation_;
+};
+
+}  // namespace tentacl
