@@ -108,7 +108,8 @@ def bind(workload: Workload, library: str, device: str) -> Runner:
     if library == "torch":
         place = "cpu" if device == "cpu" else "cuda"
         tensors = [converted(x, lambda array: torch.from_numpy(array).to(place)) for x in arrays]
-        return Runner(library, partial(function, *tensors), getattr(torch, place).synchronize)
+        idle = None if device == "cpu" else SETTLE_SECONDS["tentacl"]
+        return Runner(library, partial(function, *tensors), getattr(torch, place).synchronize, idle)
     if library == "numpy":
         # Only its matrix products leave threads spinning.
         idle = "numpy" if workload.flops or "computing" in workload.group else "tentacl"

@@ -34,6 +34,13 @@ FITS: dict[str, tuple[Function, Function, float, float, int]] = {
     "log": (lambda f: (np.log1p(f) - f) / f**2, lambda f: f**2 / np.log1p(f), -0.293, 0.4143, 8),
     "tanh": (lambda s: (np.tanh(s**0.5) / s**0.5 - 1) / s, lambda s: s, 0, 0.625**2, 5),
     "erf": (lambda s: erf(s**0.5) / s**0.5 - 1, np.ones_like, 0, 1, 7),
+    "gelu": (
+        lambda a: np.log(erfc(a / 2**0.5)) / a,
+        lambda a: a * erfc(a / 2**0.5) * np.maximum(a, 1),
+        0,
+        6,
+        7,
+    ),
     "erfc": (lambda t: np.log(erfc(t + 1)), lambda t: erfc(t + 1), 0, 3, 7),
 }
 

@@ -123,6 +123,17 @@ def test_integer_edges_never_trap(dtype, device):
     check("multiply", a, b, scale=1 / 255, overflow="saturate", device=device)
 
 
+def test_any_byte_but_zero_is_true(device):
+    """Pillow's one-bit images become such arrays."""
+    a, b = np.uint8([0, 255, 2, 0] * 20).view(bool), np.uint8([0, 1, 1, 4] * 20).view(bool)
+    for name in ("logical_and", "logical_xor", "bitwise_and", "equal", "less_equal"):
+        assert_agrees(
+            getattr(tc, name)(a, b, device=device),
+            getattr(np, name)(a.astype(int) > 0, b.astype(int) > 0),
+        )
+    assert tc.sum(a, device=device) == 40
+
+
 def test_float_edges_match_numpy(device):
     values = np.float32([0, -0.0, 1, -1, 0.5, -2.5, 3, -4, 1e30, 7e-20, np.inf, -np.inf, np.nan])
     for name in ("power", "floor_divide", "remainder", "divide"):
@@ -159,7 +170,8 @@ def test_many_small_inputs_are_joined_in_few_launches(opencl, launches):
         assert_agrees(
             np.asarray(tc.concatenate(inputs, 1, device=opencl)), np.concatenate(pieces, 1)
         )
-        assert len(launches()) <= 4
+        # The host packs small arrays for one transfer.
+        assert sum(name != "elementwise.direct" for name in launches()) <= 4
 
 
 def test_weights_changed_in_place_give_the_new_result(device, rng):

@@ -99,7 +99,8 @@ def run_variants(family, device, mirror, force, launches):
             assert_agrees(run(case, arguments, device), expected)
         launched = set(launches())
         assert variant in launched, f"no case launches {variant}"
-        assert launched <= set(native.kernel_variants(device))
+        # Lookup tables are made on the host.
+        assert launched <= {*native.kernel_variants(device), *native.kernel_variants("cpu")}
     return variants
 
 

@@ -1,4 +1,4 @@
-"""Quantised operators, LSTMs and detection, beside LiteRT. Its weights are packed once; ours each call."""
+"""Quantised operators, LSTMs and detection, beside LiteRT, which alone packs its weights once."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -60,16 +60,19 @@ def elementwise(n: int) -> Iterator[Entry]:
         Array((n, n), "int32"),
         Array((n, n), "bool"),
     )
-    for name in ["abs", "negative", "exp", "sin", "cos", "round", "floor", "ceil", "sign", "isnan", "isinf", "tanh", "square"]:
+    for name in ("abs negative exp sin cos round floor ceil sign isnan isinf tanh square").split():
         yield entry(name, [x])
     for name in ("log", "sqrt", "reciprocal"):
         yield entry(name, [positive])
     yield entry("rsqrt", [positive], numpy=None)
-    for (
-        name
-    ) in ["erf", "relu", "relu6", "leaky_relu", "elu", "sigmoid", "softplus", "silu", "hardsigmoid", "hardswish", "gelu"]:
+    for name in (
+        "erf relu relu6 leaky_relu elu sigmoid softplus silu hardsigmoid hardswish gelu"
+    ).split():
         yield entry(name, [x], numpy=None)
-    for name in ["subtract", "multiply", "divide", "floor_divide", "remainder", "maximum", "minimum", "not_equal", "less", "less_equal", "greater", "greater_equal"]:
+    for name in (
+        "subtract multiply divide floor_divide remainder maximum minimum not_equal less "
+        "less_equal greater greater_equal"
+    ).split():
         yield entry(name, [x, x])
     yield entry("equal", [x, x], torch_=torch.eq)
     yield entry("power", [positive, x], torch_=torch.pow)

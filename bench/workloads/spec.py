@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ class Workload:
     group: str
     name: str
     operands: list[Any]  # Shapes of float32 arrays, or objects that make(rng) their operand.
-    # By library. Each takes that library's operands, and ours a device too. LiteRT's takes ours and a
-    # thread count, and returns the function to time.
+    # By library. Each takes that library's operands, and ours a device too. LiteRT's takes ours and
+    # a thread count, and returns the function to time.
     calls: dict[str, Function]
     flops: float = 0
     only: str | None = None  # "cpu" or "gpu".
@@ -34,5 +35,12 @@ class Workload:
         return f"{self.group}: {self.name}"
 
     def arguments(self) -> list[Any]:
-        rng = np.random.default_rng(0)
-        return [(Array(x) if isinstance(x, tuple) else x).make(rng) for x in self.operands]
+        return [made(operand, seed) for seed, operand in enumerate(self.operands)]
+
+
+@lru_cache(maxsize=12)
+def made(operand: Any, seed: int) -> Any:
+    """Large operands take longer to make than to time, and many workloads share them."""
+    return (Array(operand) if isinstance(operand, tuple) else operand).make(
+        np.random.default_rng(seed)
+    )

@@ -272,16 +272,12 @@ TENTACL_INLINE void store_narrowed(T* destination, Vec<int32_t> value, Lanes lan
   store(destination, __builtin_convertvector(value, Narrow), lanes);
 }
 
-// base[offsets], for 32-bit elements.
+// base[offsets], for 32-bit elements. Gather instructions are slower than this on most processors.
 template <class T>
-TENTACL_INLINE Vec<T> gather(const T* base, Vec<int32_t> offsets) {
-#if defined(__AVX512F__)
-  return Vec<T>(_mm512_mask_i32gather_epi32(__m512i{}, -1, __m512i(offsets), base, 4));
-#elif defined(__AVX2__)
-  return Vec<T>(_mm256_i32gather_epi32(reinterpret_cast<const int*>(base), __m256i(offsets), 4));
-#else
-  return Vec<T>{base[offsets[0]], base[offsets[1]], base[offsets[2]], base[offsets[3]]};
-#endif
+TENTACL_INLINE Vec<T> gather(const T* base, const int32_t* offsets) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) TENTACL_LAMBDA {
+    return Vec<T>{base[offsets[I]]...};
+  }(std::make_integer_sequence<int, kLanes<T>>());
 }
 
 // Patterns for shuffle().

@@ -18,7 +18,7 @@ Value hardsigmoid(Value x) { return clip(x + 3, 0, 6) * (1.0 / 6); }
 
 Function gelu(Attrs& parameters) {
   if (parameters.choice("approximate", {"none", "tanh"}) == 0) {
-    return [](Value x) { return x * ((x * (1 / std::numbers::sqrt2)).apply(Op::Erf) * 0.5 + 0.5); };
+    return [](Value x) { return x.apply(Op::Gelu); };
   }
   // (1 + tanh(u)) / 2 is sigmoid(2u). The cubic is from Hendrycks and Gimpel's paper.
   return [](Value x) {

@@ -97,11 +97,8 @@ Value overshot(Value remainder, Value b) {
 
 // For floats these follow NumPy, which starts from the exact fmod.
 Value floor_divide(Value a, Value b) {
-  if (is_integer(a.dtype())) {
-    const Value whole = quotient(a, b);
-    if (!is_signed(a.dtype())) return whole;
-    return whole - (overshot(a - whole * b, b) & not_equal(b, 0)).cast(a.dtype());
-  }
+  if (is_integer(a.dtype()))
+    return a.apply(is_signed(a.dtype()) ? Op::FloorQuotient : Op::Quotient, {b});
   const Value rest = a.apply(Op::Fmod, {b}), ratio = a / b;
   const Value estimate = (a - rest) / b - overshot(rest, b).cast(a.dtype());
   const Value below = estimate.apply(Op::Floor),
@@ -143,8 +140,8 @@ void define_power(Definition& op, Attrs& attrs) {
   if (!checked) return;
   op.lower = [lower = op.lower](Recipe& recipe, const Operands& src, const Operands& dst) {
     if (dst[0].info.size() == 0) return;
-    fail_if_any(recipe, {src[1]}, [](const Values& in) { return in[0] < 0; },
-                {ErrorKind::Value, "integers cannot be raised to negative integer powers"});
+    fail_if_greatest(recipe, {src[1]}, [](const Values& in) { return in[0] < 0; }, {},
+                     {ErrorKind::Value, "integers cannot be raised to negative integer powers"});
     lower(recipe, src, dst);
   };
 }

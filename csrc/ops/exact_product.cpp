@@ -9,10 +9,11 @@ struct Division {
   Value quotient, remainder;
 };
 
-Division divide(Value x, int divisor) {
+Division divide(Value x, int divisor, bool is_short = false) {
   if (std::has_single_bit(unsigned(divisor)))
     return {x >> std::countr_zero(unsigned(divisor)), x & (divisor - 1)};
-  const Value whole = quotient(x, divisor);
+  // Below 2^16, this multiplication gives the quotient by 255 exactly, and much sooner.
+  const Value whole = is_short && divisor == 255 ? x * 0x8081 >> 23 : quotient(x, divisor);
   return {whole, x - whole * divisor};
 }
 
@@ -40,7 +41,7 @@ Value exact_product(Value a, Value b, int divisor, Rounding rounding, bool satur
   Division division{product, product};
   std::optional<Value> overflows;
   if (size < 8) {
-    division = divide(product, divisor);
+    division = divide(product, divisor, size == 1);
   } else {  // Long division, 32 bits at a time.
     const Division top = divide(x.apply(Op::MultiplyHigh, {y}), divisor);
     const Division middle = divide(top.remainder << 32 | product >> 32, divisor);

@@ -22,9 +22,10 @@ Operand checked(Recipe& recipe, const Operand& given, int64_t size, int axis) {
       given.dtype() != DType::UInt64
           ? recipe.as(given, dtype)
           : recipe.map({given}, [&](const Values& in) { return saturated(in[0], dtype); });
-  fail_if_any(
+  fail_if_greatest(
       recipe, {indices.view(indices.info.unbroadcast())},
-      [&](const Values& in) { return maximum(in[0], in[0] ^ -1) >= size; },
+      [](const Values& in) { return maximum(in[0], in[0] ^ -1); },
+      [&](Value most) { return most >= size; },
       {ErrorKind::Index, text("an index is out of bounds for axis ", axis, " with size ", size)});
   return indices;
 }

@@ -25,15 +25,13 @@ void define_comparison(Definition& op, Attrs&) {
   });
 }
 
-// A cast leaves a boolean as it is, and its byte may be any that is not zero.
-Value truth(Value x) { return not_equal(x.widened(), 0); }
-
 template <Op kOp>
 void define_logical(Definition& op, Attrs&) {
   op.expect_operands(2, 2);
   op.pass_scalars_as(DType::Bool);
-  define_pointwise(op, DType::Bool,
-                   [](const Values& in) { return truth(in[0]).apply(kOp, {truth(in[1])}); });
+  define_pointwise(op, DType::Bool, [](const Values& in) {
+    return in[0].cast(DType::Bool).apply(kOp, {in[1].cast(DType::Bool)});
+  });
 }
 
 void define_logical_not(Definition& op, Attrs&) {

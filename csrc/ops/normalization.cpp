@@ -27,7 +27,13 @@ void normalize_in_steps(Recipe& recipe, const Normalize& step, const Operand& x,
   const double count = x.shape()[2] * x.shape()[3], parameter = step.parameter;
   Operands inputs{x};
   const auto statistic = [&](Reduce::Kind kind, const Formula& map, const Finish& finish) {
-    inputs.push_back(reduce(recipe, kind, inputs, map, finish, shape));
+    const Operand values = reduce(recipe, kind, inputs, map, finish, shape);
+    // Where B and P together are the channels in memory, a copy per channel lets them run as one
+    // axis.
+    const bool per_channel = x.shape()[2] > 1 && x.strides()[2] < x.strides()[3];
+    inputs.push_back(
+        per_channel ? recipe.as(values.broadcast_to(x.shape().with(3, 1)), values.dtype(), true)
+                    : values);
   };
   Formula result = [](const Values& in) { return in[0] * in[1]; };
   const auto squares = [](const Values& in) {

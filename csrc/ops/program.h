@@ -33,7 +33,8 @@ enum class Op : uint8_t {
   Minimum,
   Abs,
   Power,  // An integer exponent is taken as unsigned.
-  // Integers only.
+  // Integers only; the first three take booleans too. In those and in comparisons, any byte but 0
+  // is true.
   And,
   Or,
   Xor,
@@ -42,7 +43,8 @@ enum class Op : uint8_t {
   AddSaturate,
   SubtractSaturate,
   MultiplyHigh,  // Of uint64.
-  Quotient,      // Truncated. Dividing by zero gives 0.
+  FloorQuotient,
+  Quotient,  // Truncated. Dividing by zero gives 0.
   // Floats only.
   Divide,
   Fmod,
@@ -58,6 +60,7 @@ enum class Op : uint8_t {
   Cos,
   Tanh,
   Erf,
+  Gelu,
   // Between float32 and integers of 8 or 16 bits; the other arguments are float32.
   Dequantize,  // (q, zero point, scale): (q - zero point) * scale
   Quantize,    // (x, zero point, low, high): round(x) + zero point, clamped; NaN gives the zero

@@ -188,10 +188,11 @@ void cumulate(Recipe& recipe, const Operand& given, const Operand& given_dst, DT
   });
 }
 
-void fail_if_any(Recipe& recipe, const Operands& src, const Formula& condition, Error error) {
+void fail_if_greatest(Recipe& recipe, const Operands& src, const Formula& map,
+                      const Finish& condition, Error error) {
   const Dims shape = broadcast_shape(src);
   if (shape.product() == 0) return;
-  recipe.fail_if(reduce(recipe, Reduce::Max, src, condition, {}, Dims::filled(shape.size(), 1)),
+  recipe.fail_if(reduce(recipe, Reduce::Max, src, map, condition, Dims::filled(shape.size(), 1)),
                  std::move(error));
 }
 

@@ -22,8 +22,9 @@ void find_extreme(Recipe& recipe, Reduce::Kind kind, const Operand& x, const Ope
 // Along the last axis, in `dtype`.
 void cumulate(Recipe& recipe, const Operand& x, const Operand& dst, DType dtype);
 
-// Stops the run if `condition` holds for any element.
-void fail_if_any(Recipe& recipe, const Operands& src, const Formula& condition, Error error);
+// Stops the run if `condition` holds for the greatest of map(src...).
+void fail_if_greatest(Recipe& recipe, const Operands& src, const Formula& map,
+                      const Finish& condition, Error error);
 
 // For kernels: sorts the leading axes into the first operand's memory order and merges them,
 // leaving at least one. Returns whether neighbouring lanes should work along the last axis, not

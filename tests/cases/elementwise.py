@@ -44,34 +44,13 @@ def layout_cases():
 
 
 def unary_cases():
-    for name in [
-        "abs",
-        "negative",
-        "sign",
-        "reciprocal",
-        "round",
-        "floor",
-        "ceil",
-        "isnan",
-        "isinf",
-        "square",
-    ]:
+    for name in "abs negative sign reciprocal round floor ceil isnan isinf square".split():
         yield Case(name, f32(131, view=".specials"))
         yield Case(name, Array((67,), "int8", ".nonzero"))
-    for name in ["exp", "log", "sin", "cos", "sqrt", "rsqrt", "erf", "tanh"]:
+    for name in "exp log sin cos sqrt rsqrt erf tanh".split():
         yield Case(name, f32(131, view=".specials"))
         yield Case(name, Array((131,), "float64", ".specials"))
-    for name in [
-        "relu6",
-        "leaky_relu",
-        "elu",
-        "sigmoid",
-        "softplus",
-        "silu",
-        "hardsigmoid",
-        "hardswish",
-        "gelu",
-    ]:
+    for name in "relu6 leaky_relu elu sigmoid softplus silu hardsigmoid hardswish gelu".split():
         yield Case(name, f32(5, 27, view=".T"))
     yield Case("leaky_relu", f32(20), 0.3)
     yield Case("elu", f32(20), alpha=2.0)

@@ -156,36 +156,12 @@ def where(condition, a, b):
     return np.where(condition, a, b).astype(promoted(a, b))
 
 
-EXACT = [
-    "abs",
-    "negative",
-    "sign",
-    "reciprocal",
-    "floor",
-    "ceil",
-    "isnan",
-    "isinf",
-    "floor_divide",
-    "remainder",
-    "maximum",
-    "minimum",
-    "equal",
-    "not_equal",
-    "less",
-    "less_equal",
-    "greater",
-    "greater_equal",
-    "logical_and",
-    "logical_or",
-    "logical_xor",
-    "logical_not",
-    "bitwise_and",
-    "bitwise_or",
-    "bitwise_xor",
-    "bitwise_not",
-    "left_shift",
-    "right_shift",
-]
+EXACT = (
+    "abs negative sign reciprocal floor ceil isnan isinf floor_divide remainder "
+    "maximum minimum equal not_equal less less_equal greater greater_equal "
+    "logical_and logical_or logical_xor logical_not bitwise_and bitwise_or "
+    "bitwise_xor bitwise_not left_shift right_shift"
+).split()
 ORACLES = {
     **{name: exact(getattr(np, name)) for name in EXACT},
     **{name: named_activation(name) for name in ACTIVATIONS},

@@ -82,17 +82,9 @@ def scatter_nd(x, indices, updates, reduction="none"):
 ORACLES = {
     **{
         name: getattr(np, name)
-        for name in [
-            "reshape",
-            "transpose",
-            "broadcast_to",
-            "split",
-            "stack",
-            "tile",
-            "pad",
-            "take",
-            "take_along_axis",
-        ]
+        for name in (
+            "reshape transpose broadcast_to split stack tile pad take take_along_axis"
+        ).split()
     },
     **{
         f.__name__: f

@@ -43,19 +43,31 @@ void transpose_block(Block<T> to, Block<const T> from, int64_t rows, int64_t col
   }
 }
 
-constexpr int even_lane(int i) { return 2 * i; }
+// Adds the lanes that come from vector kPart, given the first vector or those found so far.
+template <int N, int kStride, int kPart>
+constexpr int spaced_lane(int i) {
+  const int part = i * kStride / N;
+  return part == kPart ? N + i * kStride % N : kPart == 1 && part == 0 ? i * kStride : i;
+}
 
-template <class T>
-TENTACL_INLINE void copy_every_other(T* to, const T* from, int64_t count) {
+template <int kStride, class T>
+TENTACL_INLINE void copy_spaced(T* to, const T* from, int64_t count) {
   constexpr int N = kSquare<T>;
-  int64_t i = 0;
-  for (; i + N < count; i += N) {
-    store(to + i, shuffle<even_lane>(load<T, N>(from + 2 * i), load<T, N>(from + 2 * i + N)));
+  const auto picked = [&](const auto& part) TENTACL_LAMBDA {
+    Vec<T, N> result = part(0);
+    unroll<kStride - 1>([&](auto j) TENTACL_LAMBDA {
+      result = shuffle<spaced_lane<N, kStride, j + 1>>(result, part(j + 1));
+    });
+    return result;
+  };
+  for (; count > N; count -= N, to += N, from += kStride * N) {
+    store(to, picked([&](int j) TENTACL_LAMBDA { return load<T, N>(from + j * N); }));
   }
-  const int rest = count - i, reach = 2 * rest - 1;  // The gap after the last element is not ours.
-  const auto low = load<T, N>(from + 2 * i, std::min(reach, N));
-  const auto high = reach > N ? load<T, N>(from + 2 * i + N, reach - N) : Vec<T, N>{};
-  store(to + i, shuffle<even_lane>(low, high), rest);
+  const int reach = kStride * (count - 1) + 1;  // The gap after the last element is not ours.
+  store(to, picked([&](int j) TENTACL_LAMBDA {
+          return reach > j * N ? load<T, N>(from + j * N, std::min(reach - j * N, N)) : Vec<T, N>{};
+        }),
+        count);
 }
 
 template <class T>
@@ -90,7 +102,11 @@ void copy_typed(Block<T> to, Block<const T> from, int64_t rows, int64_t columns)
       case 0:
         return each_row([&](T* a, const T* b) TENTACL_LAMBDA { fill(a, *b, columns); });
       case 2:
-        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_every_other(a, b, columns); });
+        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_spaced<2>(a, b, columns); });
+      case 3:
+        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_spaced<3>(a, b, columns); });
+      case 4:
+        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_spaced<4>(a, b, columns); });
       case -1:
         return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_reversed(a, b, columns); });
     }

@@ -21,7 +21,9 @@ class Joining final : public Kernel {
       starts_.push_back(starts_.back() + operand.shape()[1]);
     }
     starts_.pop_back();
-    task_columns_ = std::min(starts_.back(), kTaskBytes / size_);
+    // Narrow inputs are read a few at a time, in many rows each.
+    const int64_t few = std::max<int64_t>(8 * starts_.back() / (operands.size() - 1), 256 / size_);
+    task_columns_ = std::min({starts_.back(), kTaskBytes / size_, few});
     task_rows_ = kTaskBytes / size_ / task_columns_;
   }
 

@@ -2,6 +2,7 @@
 // operand whose tile is not contiguous is first copied into scratch, so that every step is a plain
 // vector loop.
 #include "core/thread_pool.h"
+#include "cpu/backend.h"
 #include "cpu/kernels/block_copy.h"
 #include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
@@ -57,8 +58,9 @@ class Tiled final : public Kernel {
   Tiled(const Program& program, Operands operands)
       : interpreter_(program),
         copies_(program.is_identity()),
+        prefetches_(interpreter_.step_count() > 1 && operands.back().info.bytes() > l2_bytes()),
         threads_(threads_for(nanoseconds_for(program, operands))) {
-    const bool transposes = bring_crossing_axis_inward(operands);
+    const bool transposes = arrange(operands);
     for (Operand& operand : operands) {
       if (operand.info.rank() == 1) operand.info = operand.info.with_axis(0);
     }
@@ -110,6 +112,26 @@ class Tiled final : public Kernel {
     int64_t rows, columns;
   };
 
+  // Chooses the last two axes, of which tiles are made, and says whether tiles are to be
+  // transposed.
+  static bool arrange(Operands& operands) {
+    const int rank = operands[0].rank();
+    const auto area = [&](const Operands& some) {
+      return some[0].shape().from(std::max(rank - 2, 0)).product();
+    };
+    Operands crossed = operands;
+    constexpr int64_t kSmallArea = 128, kTinyArea = 24;
+    const bool transposes = bring_crossing_axis_inward(crossed) &&
+                            area(crossed) >= std::min(kSmallArea, area(operands));
+    if (transposes) operands = crossed;
+    if (area(operands) >= kTinyArea) return transposes;
+    // Any order in memory beats tiles of a few elements.
+    const Dims& shape = operands[0].shape();
+    const int longest = std::max_element(shape.begin(), shape.end()) - shape.begin();
+    for (Operand& operand : operands) operand = operand.with_last(longest);
+    return false;
+  }
+
   void run_tiles(const Address* operands, int64_t first, int64_t count) const {
     const size_t sources = layouts_.size() - 1;
     const int rank = tiles_.size();
@@ -140,6 +162,11 @@ class Tiled final : public Kernel {
           copy_block(in.size, destination, source, rows, columns);
         } else if (in.is_contiguous(rows, columns)) {
           inputs[i] = source.data;
+          // What follows is usually the next tile, which can then arrive while this one is
+          // computed.
+          const int64_t bytes = rows * columns * in.size;
+          for (int64_t line = bytes; prefetches_ && line < 2 * bytes; line += 64)
+            __builtin_prefetch(at(i) + line);
         } else if (held.source != source.data || held.rows < rows || held.columns != columns) {
           copy_block(in.size, {tile_of(i), columns, 1}, source, rows, columns);
           held = {source.data, rows, columns};
@@ -154,7 +181,7 @@ class Tiled final : public Kernel {
   }
 
   Interpreter interpreter_;
-  bool copies_;
+  bool copies_, prefetches_;
   int threads_;
   int64_t rows_, columns_, tile_rows_, tile_columns_, tile_count_, tiles_per_task_;
   Dims tiles_;

@@ -45,23 +45,33 @@ class Transform final : public Kernel {
 
  public:
   Transform(const Fourier& step, const Operands& operands)
-      : lines_(as_lines(operands), N, 0.6),
+      : lines_(as_lines(operands), N, N, 0.6),
         radices_(step.radices),
         size_(lines_.length),
         outputs_(operands[2].shape()[operands[2].rank() - 2]),
         real_(operands[0].shape().back() == 1),
         in_part_(operands[0].strides().back()),
-        out_part_(operands[2].strides().back()) {}
+        out_part_(operands[2].strides().back()),
+        halves_(real_ && size_ % 2 == 0 && outputs_ <= size_ / 2 + 1) {
+    if (!halves_) return;
+    size_ /= 2;
+    const auto even =
+        std::find_if(radices_.rbegin(), radices_.rend(), [](int radix) { return radix % 2 == 0; });
+    *even /= 2;
+    std::erase(radices_, 1);
+  }
 
   void run(const Address* operands) const override {
     const Address lines[] = {operands[0], operands[2]};
     lines_.run(lines, [&] {
       return [this, roots = operands[1].host<Root>(),
-              scratch = reinterpret_cast<Z*>(thread_scratch(2 * size_ * sizeof(Z)))](
+              scratch = reinterpret_cast<Z*>(thread_scratch(2 * (size_ + 1) * sizeof(Z)))](
                  std::byte* const* pointers, int64_t count) {
-        Z *from = scratch, *to = scratch + size_;
-        if (real_ || count < N) std::fill_n(from, size_, Z{});
-        each_part(from, pointers[0], lines_.strides[0], real_ ? 1 : 2, in_part_, size_,
+        Z *from = scratch, *to = scratch + size_ + 1;
+        if ((real_ && !halves_) || count < N) std::fill_n(from, size_, Z{});
+        Lines::Strides in = lines_.strides[0];
+        const int64_t part = halves_ ? std::exchange(in.along, 2 * in.along) : in_part_;
+        each_part(from, pointers[0], in, real_ && !halves_ ? 1 : 2, part, size_,
                   [&](Block<T> own, Block<T> given, int64_t rows) {
                     copy_block<T>(own, {given.data, given.row_stride, given.column_stride}, rows,
                                   count);
@@ -72,6 +82,7 @@ class Transform final : public Kernel {
           std::swap(from, to);
           done *= radix;
         }
+        if (halves_) untangle(std::exchange(from, to), to, roots);
         each_part(from, pointers[1], lines_.strides[1], 2, out_part_, outputs_,
                   [&](Block<T> own, Block<T> given, int64_t rows) {
                     copy_block<T>(given, {own.data, own.row_stride, 1}, rows, count);
@@ -94,12 +105,24 @@ class Transform final : public Kernel {
     }
   }
 
+  // A real signal of even length is transformed as a complex one of half that, with its odd samples
+  // as the imaginary parts. This separates the two and joins them.
+  void untangle(const Z* from, Z* to, const Root* roots) const {
+    for (int64_t k = 0; k < outputs_; ++k) {
+      const Z a = from[k == size_ ? 0 : k], b = from[k == 0 ? 0 : size_ - k];
+      const Z sum = Z{a.re + b.re, a.im - b.im} + Z{a.im + b.im, b.re - a.re} * roots[k];
+      to[k] = {sum.re * T(0.5), sum.im * T(0.5)};
+    }
+  }
+
   // Joins transforms of length `done`, `radix` at a time.
   void pass(const Z* from, Z* to, const Root* roots, int radix, int64_t done) const {
     const int64_t gap = size_ / radix, turn = gap / done;
     for (int64_t block = 0; block < turn; ++block, to += done * radix) {
       for (int64_t k = 0; k < done; ++k, ++from) {
-        const auto term = [&](int t) TENTACL_LAMBDA { return from[t * gap] * roots[t * k * turn]; };
+        const auto term = [&](int t) TENTACL_LAMBDA {
+          return from[t * gap] * roots[t * k * turn << halves_];
+        };
         if (radix == 4) {
           const Z b = term(1), c = term(2), d = term(3), sum = from[0] + c,
                   difference = from[0] - c;
@@ -118,7 +141,7 @@ class Transform final : public Kernel {
             const int64_t step = (k + q * done) * turn;
             for (int64_t t = 1, root = step; t < radix;
                  ++t, root += root + step < size_ ? step : step - size_) {
-              sum = sum + from[t * gap] * roots[root];
+              sum = sum + from[t * gap] * roots[root << halves_];
             }
             to[k + q * done] = sum;
           }
@@ -128,10 +151,12 @@ class Transform final : public Kernel {
   }
 
   const Lines lines_;
-  const std::vector<int> radices_;
-  const int64_t size_, outputs_;
+  std::vector<int> radices_;
+  int64_t size_;
+  const int64_t outputs_;
   const bool real_;
   const int64_t in_part_, out_part_;
+  const bool halves_;
 };
 
 }  // namespace

@@ -44,13 +44,20 @@ void copy_vectors(const Row& row, const void* x, const void* indices, void* dst,
   using Ints = Vec<int32_t>;
   constexpr int N = kLanes<int32_t>;
   const int32_t size = row.step.size, stride = row.step.stride, x_stride = row.x_stride;
+  constexpr int64_t kPiece = 256;
+  int32_t offsets[kPiece];
   int64_t i = 0;
-  for (; i + N <= count; i += N) {
-    const Ints index =
-        __builtin_convertvector((load<Index, N>(static_cast<const Index*>(indices) + i)), Ints);
-    const Ints offsets = (index + (index >> 31 & size)) * stride + lane_numbers<Ints>() * x_stride;
-    store(static_cast<uint32_t*>(dst) + i,
-          gather(static_cast<const uint32_t*>(x) + i * x_stride, offsets));
+  for (int64_t piece; (piece = std::min(kPiece, (count - i) / N * N)) > 0; i += piece) {
+    for (int32_t j = 0; j < piece; j += N) {
+      const Ints index = __builtin_convertvector(
+          (load<Index, N>(static_cast<const Index*>(indices) + i + j)), Ints);
+      store(offsets + j,
+            (index + (index >> 31 & size)) * stride + (lane_numbers<Ints>() + j) * x_stride);
+    }
+    for (int64_t j = 0; j < piece; j += N) {
+      store(static_cast<uint32_t*>(dst) + i + j,
+            gather(static_cast<const uint32_t*>(x) + i * x_stride, offsets + j));
+    }
   }
   copy_elements<uint32_t, Index>(row, static_cast<const uint32_t*>(x) + i * x_stride,
                                  static_cast<const Index*>(indices) + i,
@@ -144,7 +151,7 @@ std::unique_ptr<Kernel> make_kernel(const Gather& step, Operands& given) {
   const bool dense = row.index_stride == 1 && row.stride == 1;
   const bool near =
       step.size
-          ? double(step.size) * std::abs(step.stride) + 16.0 * std::abs(row.x_stride) < INT32_MAX
+          ? double(step.size) * std::abs(step.stride) + 256.0 * std::abs(row.x_stride) < INT32_MAX
           : index == DType::Int32 && row.x_stride == 0;
   const auto variant = choose_variant({
       {"gather.slices", row.index_stride == 0, true},

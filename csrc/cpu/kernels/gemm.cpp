@@ -18,11 +18,11 @@ bool varies_by_row(const TensorInfo& bias) {
 
 // For a few rows of a against a transposed b, as in a fully connected layer: both lie along the
 // depth, so each result is a dot product, and b is read once with no packing.
-template <class T>
+template <class T, bool kNativeBytes = false>
 class DotGemm final : public Kernel {
  public:
-  DotGemm(const Operands& operands, const Program& activation)
-      : shape_(operands), epilogue_(activation) {
+  DotGemm(const Operands& operands, const Gemm& step)
+      : shape_(operands), epilogue_(step.activation), table_stride_(step.requantize.row_stride) {
     constexpr int64_t kTaskProducts = 32 << 10;
     task_columns_ = round_up(ceil_div(kTaskProducts, shape_.depth), kColumns);
     column_tasks_ = ceil_div(shape_.columns, task_columns_);
@@ -35,28 +35,39 @@ class DotGemm final : public Kernel {
       const auto at = [&](size_t n) { return (operands[n] + item.offsets[n]).template host<T>(); };
       const int64_t first = task % column_tasks_ * task_columns_;
       const int64_t end = std::min(first + task_columns_, shape_.columns);
-      T* const c = at(shape_.result);
+      auto* const c = reinterpret_cast<ResultOf<T>*>(at(shape_.result));
       for (int64_t column = first; column < end; column += kColumns) {
         const int count = std::min<int64_t>(kColumns, end - column);
         for (int64_t row = 0; row < shape_.rows; ++row) {
           const auto sums =
               dots(at(0) + row * shape_.a.row, at(1) + column * shape_.b.column, count);
-          for (int i = 0; i < count; ++i) {
-            T value = sums[i];
-            if (shape_.has_bias) value += at(2)[shape_.bias_per_row ? row : column + i];
-            if (epilogue_.clamps) value = clamp(value, epilogue_.low, epilogue_.high);
-            c[row * shape_.c.row + column + i] = value;
-          }
+          const T* bias = !shape_.has_bias ? nullptr : at(2) + (shape_.bias_per_row ? row : column);
+          finish(sums, bias, count, c + row * shape_.c.row + column);
         }
       }
-      std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
-      epilogue_.begin(scratch);
-      epilogue_.finish(scratch, c + first, shape_.rows, shape_.c.row, end - first);
+      if constexpr (std::is_floating_point_v<T>) {
+        std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
+        epilogue_.begin(scratch);
+        epilogue_.finish(scratch, c + first, shape_.rows, shape_.c.row, end - first);
+      }
     });
   }
 
  private:
   static constexpr int kColumns = 4;
+
+  void finish(const std::array<T, kColumns>& sums, const T* bias, int count, ResultOf<T>* c) const {
+    if constexpr (kIsQuantized<T>) {
+      Vec<T> values{};
+      unroll<kColumns>([&](auto i) TENTACL_LAMBDA { values[int(i)] = sums[i]; });
+      Requantizer(bias, table_stride_, count).store(c, values + load(bias, count), count);
+    } else {
+      for (int i = 0; i < count; ++i) {
+        const T value = bias ? sums[i] + bias[shape_.bias_per_row ? 0 : i] : sums[i];
+        c[i] = epilogue_.clamps ? clamp(value, epilogue_.low, epilogue_.high) : value;
+      }
+    }
+  }
 
   // Sums in two levels, which keeps the rounding error of a long product small.
   std::array<T, kColumns> dots(const T* a, const T* b, int count) const {
@@ -67,13 +78,13 @@ class DotGemm final : public Kernel {
     Vec<T> totals[kColumns] = {};
     for (int64_t k = 0; k < shape_.depth; k += kPiece) {
       Vec<T> sums[kColumns] = {};
-      for_each_vector<kLanes<T>>(std::min(kPiece, shape_.depth - k),
-                                 [&](int64_t j, auto lanes) TENTACL_LAMBDA {
-                                   const Vec<T> x = load(a + k + j, lanes);
-                                   unroll<kColumns>([&](auto i) TENTACL_LAMBDA {
-                                     sums[i] = fma(x, load(columns[i] + k + j, lanes), sums[i]);
-                                   });
-                                 });
+      for_each_vector<kLanes<T>>(
+          std::min(kPiece, shape_.depth - k), [&](int64_t j, auto lanes) TENTACL_LAMBDA {
+            const Vec<T> x = load(a + k + j, lanes);
+            unroll<kColumns>([&](auto i) TENTACL_LAMBDA {
+              sums[i] = add_product<kNativeBytes>(x, load(columns[i] + k + j, lanes), sums[i]);
+            });
+          });
       unroll<kColumns>([&](auto i) TENTACL_LAMBDA { totals[i] += sums[i]; });
     }
     std::array<T, kColumns> result;
@@ -83,6 +94,7 @@ class DotGemm final : public Kernel {
 
   const GemmShape shape_;
   const Epilogue<T> epilogue_;
+  const int64_t table_stride_;
   int64_t task_columns_, column_tasks_;
   int threads_;
 };
@@ -173,16 +185,17 @@ std::unique_ptr<Kernel> make_kernel(const Gemm& gemm, Operands& operands) {
   const GemmShape shape(operands);
   const int lanes = kVectorBytes / size_of(c.dtype());
   const auto variant = choose_variant({
-      {"gemm.dot", !gemm.requantize && shape.a.column == 1 && shape.b.row == 1,
+      {"gemm.dot", shape.a.column == 1 && shape.b.row == 1,
        (shape.rows <= 3 || shape.columns <= 3) && shape.depth >= 2 * lanes},
       {"gemm.streamed", !gemm.requantize && shape.b.column == 1, shape.rows <= 2 * kTileRows},
       {"gemm.packed", true, true},
   });
   return with_product_type(gemm.requantize, c.dtype(), [&]<class T>(T) {
-    if constexpr (!kIsQuantized<T>) {
-      if (variant == "gemm.dot")
-        return make_variant<DotGemm<T>>(variant, operands, gemm.activation);
+    if constexpr (kIsQuantized<T> && kVectorBytes == 64) {
+      if (variant == "gemm.dot" && has_vnni())
+        return make_variant<DotGemm<T, true>>(variant, operands, gemm);
     }
+    if (variant == "gemm.dot") return make_variant<DotGemm<T>>(variant, operands, gemm);
     return make_variant<BlockedGemm<T>>(variant, operands, gemm, variant == "gemm.streamed");
   });
 }

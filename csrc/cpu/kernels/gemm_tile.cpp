@@ -2,35 +2,10 @@
 
 #include <array>
 
-#include "cpu/kernels/requantize.h"
 #include "ops/variants.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
-
-// sum + the dot products of four unsigned bytes of a with four signed bytes of b. kNative stands
-// for AVX-512 VNNI, which not all processors of that build have, so it is spelled out here alone.
-template <bool kNative>
-TENTACL_INLINE Vec<int32_t> add_byte_products(Vec<int32_t> a, Vec<int32_t> b, Vec<int32_t> sum) {
-  if constexpr (kNative) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
-    return sum;
-  }
-  using Shorts = Vec<int16_t>;
-  const auto pairs = [](Shorts x, Shorts y) TENTACL_LAMBDA {
-#if defined(__AVX512F__)
-    return Vec<int32_t>(_mm512_madd_epi16(__m512i(x), __m512i(y)));
-#elif defined(__AVX2__)
-    return Vec<int32_t>(_mm256_madd_epi16(__m256i(x), __m256i(y)));
-#elif defined(__x86_64__)
-    return Vec<int32_t>(_mm_madd_epi16(__m128i(x), __m128i(y)));
-#else
-    return Vec<int32_t>(vpaddlq_s16(x * y));
-#endif
-  };
-  return sum + pairs(Shorts(a) & 0xff, Shorts(b) << 8 >> 8) +
-         pairs(Shorts(Vec<uint16_t>(a) >> 8), Shorts(b) >> 8);
-}
 
 template <class T, int kRows, int kVectors, bool kNativeBytes>
 void multiply(const Tile<T>& tile) {
@@ -54,11 +29,7 @@ void multiply(const Tile<T>& tile) {
     V row[kVectors];
     unroll<kVectors>([&](auto v) TENTACL_LAMBDA { row[v] = load(b + v * N); });
     each_sum([&](V& sum, int r, int v) TENTACL_LAMBDA {
-      if constexpr (kIsQuantized<T>) {
-        sum = add_byte_products<kNativeBytes>(splat(a[r * a_stride]), row[v], sum);
-      } else {
-        sum = fma(splat(a[r * a_stride]), row[v], sum);
-      }
+      sum = add_product<kNativeBytes>(splat(a[r * a_stride]), row[v], sum);
     });
   }
 

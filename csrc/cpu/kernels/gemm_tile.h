@@ -1,7 +1,7 @@
 // The register tile at the heart of matrix products and convolutions.
 #pragma once
 
-#include "cpu/simd.h"
+#include "cpu/kernels/requantize.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 
@@ -17,6 +17,12 @@ template <class T>
 inline constexpr bool kIsQuantized = std::is_same_v<T, int32_t>;
 template <class T>
 using ResultOf = std::conditional_t<kIsQuantized<T>, uint8_t, T>;
+
+template <bool kNativeBytes, class V>
+TENTACL_INLINE V add_product(V a, V b, V sum) {
+  if constexpr (kIsQuantized<Element<V>>) return add_byte_products<kNativeBytes>(a, b, sum);
+  if constexpr (!kIsQuantized<Element<V>>) return fma(a, b, sum);
+}
 
 // c = a @ b. Rows of a are read in place, one element at a time, so they need no packing; b is read
 // in whole vectors. Both lie along their rows, as does c.

@@ -15,8 +15,9 @@ class Lines {
     int64_t across, along;  // In elements.
   };
 
-  // An element takes about `nanoseconds`.
-  Lines(const Operands& operands, int64_t bundle, double nanoseconds) {
+  // Bundles shrink from `bundle` towards `least` if threads need work. An element takes about
+  // `nanoseconds`.
+  Lines(const Operands& operands, int64_t least, int64_t bundle, double nanoseconds) {
     const Dims& shape = operands[0].shape();
     const int across = shape.size() - 2;
     length = shape.back();
@@ -24,7 +25,8 @@ class Lines {
     const double total =
         operands[0].info.size() * nanoseconds + operands[0].info.size() / length * 2.0;
     threads_ = threads_for(total);
-    bundle_ = std::min(bundle, count_);
+    const int64_t cuts = ceil_div(threads_ == 1 ? 1 : 2 * threads_, shape.first(across).product());
+    bundle_ = std::min({bundle, count_, round_up(ceil_div(count_, cuts), least)});
     bundles_ = shape.first(across + 1).with(across, ceil_div(count_, bundle_));
     constexpr double kTaskNanoseconds = 4000;
     task_bundles_ =

@@ -104,6 +104,7 @@ Loop arithmetic_loop(Op op) {
       case Op::Sin: return loop_of<T>([](V x) { return math::sine<0>(x); });
       case Op::Cos: return loop_of<T>([](V x) { return math::sine<1>(x); });
       case Op::Tanh: return loop_of<T>([](V x) { return math::tanh(x); });
+      case Op::Gelu: return loop_of<T>([](V x) { return math::gelu(x); });
       case Op::Erf: return loop_of<T>([](V x) { return math::erf(x); });
       default: return wrapping_loop<T>(op);
     }

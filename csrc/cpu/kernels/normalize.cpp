@@ -25,7 +25,7 @@ class RowNormalization final : public Kernel {
  public:
   RowNormalization(const Normalize& step, const Operands& operands)
       : step_(step),
-        lines_(as_lines(operands), 1, 0.2),
+        lines_(as_lines(operands), 1, 1, 0.2),
         result_(operands.size() - 1),
         width_(operands[0].shape()[3]) {
     for (size_t i = 1; i < result_; ++i) affine_strides_[i - 1] = operands[i].strides().from(2);

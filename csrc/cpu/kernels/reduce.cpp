@@ -7,6 +7,7 @@
 #include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/lines.h"
+#include "cpu/kernels/requantize.h"
 #include "ops/variants.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
@@ -99,19 +100,40 @@ Folder folder_for(Reduce::Kind kind, DType dtype) {
   });
 }
 
+// Quantised products need the sums of their int8 weights in every call, so those widen as they add.
+bool sums_bytes(const Reduce& step, const Operands& operands, bool along) {
+  const auto& code = step.map.code;
+  return step.kind == Reduce::Sum && along && operands[0].strides().back() == 1 &&
+         code.size() == 2 && code[0].dtype == DType::Int8 && code[1].op == Op::Cast &&
+         code[1].dtype == DType::Int32;
+}
+
+void add_bytes(void* total, const void* line, int64_t count, bool) {
+  Vec<int32_t> sums{};
+  for_each_vector<kVectorBytes>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+    sums += add_byte_products<false>(
+        splat(0x01010101), Vec<int32_t>(load(static_cast<const int8_t*>(line) + i, lanes)),
+        Vec<int32_t>{});
+  });
+  *static_cast<int32_t*>(total) = sum_of_lanes(sums);
+}
+
 class Reduction final : public Kernel {
  public:
   Reduction(const Reduce& step, const Operands& operands, bool along)
-      : lines_(operands, along ? kTile : kBundle, 0.03 * (step.map.code.size() + 1)),
+      : lines_(operands, along ? 1 : kTile, along ? kTile : kBundle,
+               0.03 * (step.map.code.size() + 1)),
         map_(step.map),
         finish_(step.finish),
-        folder_(folder_for(step.kind, step.map.dtype())),
+        folder_(sums_bytes(step, operands, along) ? Folder{add_bytes}
+                                                  : folder_for(step.kind, step.map.dtype())),
         size_(size_of(step.map.dtype())),
         sources_(operands.size() - 1),
         along_(along),
         finds_(step.finds_position()),
-        direct_(step.map.is_identity() &&
-                (along ? lines_.strides[0].along : lines_.strides[0].across) == 1) {}
+        direct_(folder_.along == add_bytes ||
+                (step.map.is_identity() &&
+                 (along ? lines_.strides[0].along : lines_.strides[0].across) == 1)) {}
 
   void run(const Address* operands) const override {
     lines_.run(operands, [&] {

@@ -1,9 +1,34 @@
+// The two ends of a quantised product.
 #pragma once
 
 #include "cpu/kernels/vector_math.h"
 #include "ops/primitives.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
+
+// sum + the dot products of four unsigned bytes of a with four signed bytes of b. kNative stands
+// for AVX-512 VNNI, which not all processors of that build have, so it is spelled out here alone.
+template <bool kNative>
+TENTACL_INLINE Vec<int32_t> add_byte_products(Vec<int32_t> a, Vec<int32_t> b, Vec<int32_t> sum) {
+  if constexpr (kNative) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+  }
+  using Shorts = Vec<int16_t>;
+  const auto pairs = [](Shorts x, Shorts y) TENTACL_LAMBDA {
+#if defined(__AVX512F__)
+    return Vec<int32_t>(_mm512_madd_epi16(__m512i(x), __m512i(y)));
+#elif defined(__AVX2__)
+    return Vec<int32_t>(_mm256_madd_epi16(__m256i(x), __m256i(y)));
+#elif defined(__x86_64__)
+    return Vec<int32_t>(_mm_madd_epi16(__m128i(x), __m128i(y)));
+#else
+    return Vec<int32_t>(vpaddlq_s16(x * y));
+#endif
+  };
+  return sum + pairs(Shorts(a) & 0xff, Shorts(b) << 8 >> 8) +
+         pairs(Shorts(Vec<uint16_t>(a) >> 8), Shorts(b) >> 8);
+}
 
 // One vector of columns of a Requantize table.
 class Requantizer {

@@ -60,17 +60,16 @@ class Bilinear final : public Kernel {
     const int64_t width = shape_[2], channels = channels_, pitch = in_[2];
     const int32_t* columns = operands[3].host<int32_t>();
     const T* weights = operands[4].host<T>();
+    int64_t ox = 0;
     if constexpr (sizeof(T) == 4) {
-      if (channels == 1 && pitch == 1) {
-        return for_each_vector<N>(width, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-          const auto term = [&](int64_t at) TENTACL_LAMBDA {
-            return gather(x, load(columns + at, lanes)) * load(weights + at, lanes);
-          };
-          store(to + i, term(i) + term(width + i));
-        });
+      for (; channels == 1 && pitch == 1 && ox + N <= width; ox += N, to += N) {
+        const auto term = [&](int64_t at) TENTACL_LAMBDA {
+          return gather(x, columns + at) * load(weights + at);
+        };
+        store(to, term(ox) + term(width + ox));
       }
     }
-    for (int64_t ox = 0; ox < width; ++ox, to += channels) {
+    for (; ox < width; ++ox, to += channels) {
       const T *left = x + columns[ox] * pitch, *right = x + columns[width + ox] * pitch;
       const T first = weights[ox], second = weights[width + ox];
       for_each_vector<N>(channels, [&](int64_t c, auto lanes) TENTACL_LAMBDA {

@@ -26,7 +26,9 @@ class RunningSum final : public Kernel {
 
  public:
   RunningSum(const Operands& operands, bool along)
-      : lines_(operands, along ? 64 : kBundle, 0.15), result_(operands.size() - 1), along_(along) {}
+      : lines_(operands, along ? 1 : kPiece, along ? 64 : kBundle, 0.15),
+        result_(operands.size() - 1),
+        along_(along) {}
 
   void run(const Address* operands) const override {
     lines_.run(operands, [&] {

@@ -132,6 +132,18 @@ TENTACL_INLINE Floats erf(Floats x) {
   return with_sign_of(a < 1.0f ? near_zero : far, x);
 }
 
+// The normal distribution's tail as one exponential. Its error is small only in absolute terms,
+// which is all that an activation needs.
+TENTACL_INLINE Floats gelu(Floats x) {
+  const Floats a = abs(x);
+  const Floats tail =
+      a < 6.0f
+          ? 0.5f * exp(a * polynomial(a, -0.7978898f, -0.31824902f, -0.03656555f, 0.0051830397f,
+                                      -0.00033233972f, -2.5081046e-05f, 4.4828553e-06f))
+          : 0.0f;
+  return x * (x < 0 ? tail : 1.0f - tail);
+}
+
 // The sum over i of x^i / divisor(i), for i below N.
 template <int N, class V, class Divisor>
 TENTACL_INLINE V series(V x, Divisor) {
@@ -155,23 +167,31 @@ TENTACL_INLINE Doubles exp(Doubles x) {
   x = clamp(x, splat(-746.0), splat(710.0));
   const Doubles shifted = fma(x, splat(M_LOG2E), splat(kWideRounder)), n = shifted - kWideRounder;
   const Doubles r = fma(n, splat(-kWideLn2Low), fma(n, splat(-kWideLn2High), x));
+  const Doubles y = series<kTerms>(r, [](int i) { return factorial(i); });
+#if defined(__AVX512F__)
+  return _mm512_maskz_scalef_pd(-1, y, n);
+#else
   const Longs power = Longs(shifted) - bits_as<int64_t>(kWideRounder), half = power >> 1;
-  return series<kTerms>(r, [](int i) { return factorial(i); }) * Doubles((half + 1023) << 52) *
-         Doubles((power - half + 1023) << 52);
+  return y * Doubles((half + 1023) << 52) * Doubles((power - half + 1023) << 52);
+#endif
 }
 
-// log(m) = 2 atanh(s), with s = (m - 1) / (m + 1).
-template <int kTerms = 10>
-TENTACL_INLINE Doubles log(Doubles x) {
-  const Longs tiny = x < 0x1p-1022;
-  const Longs bits = Longs(tiny ? x * 0x1p52 : x),
-              exponent = (bits - bits_as<int64_t>(M_SQRT1_2)) >> 52;
-  const Doubles m = Doubles(bits - (exponent << 52)), s = (m - 1) / (m + 1);
-  const Doubles e = Doubles(exponent - (tiny & 52) + bits_as<int64_t>(kWideRounder)) - kWideRounder;
+// For normal, positive x: log(x / 2^shift). log(m) = 2 atanh(s), with s = (m - 1) / (m + 1).
+template <int kTerms>
+TENTACL_INLINE Doubles normal_log(Doubles x, Longs shift = Longs{}) {
+  const Longs exponent = (Longs(x) - bits_as<int64_t>(M_SQRT1_2)) >> 52;
+  const Doubles m = Doubles(Longs(x) - (exponent << 52)), s = (m - 1) / (m + 1);
+  const Doubles e = Doubles(exponent - shift + bits_as<int64_t>(kWideRounder)) - kWideRounder;
   const Doubles tail =
       fma(s * s * s, series<kTerms>(s * s, [](int i) { return i + 1.5; }), e * kWideLn2Low);
+  return fma(e, splat(kWideLn2High), s + s + tail);
+}
+
+TENTACL_INLINE Doubles log(Doubles x) {
+  const Longs tiny = x < 0x1p-1022;
   const Doubles special = x == 0 ? splat<double>(-INFINITY) : x < 0 ? splat<double>(NAN) : x;
-  return (x > 0) & (x < double(INFINITY)) ? fma(e, splat(kWideLn2High), s + s + tail) : special;
+  return (x > 0) & (x < double(INFINITY)) ? normal_log<10>(tiny ? x * 0x1p52 : x, tiny & 52)
+                                          : special;
 }
 
 template <class V>
@@ -226,8 +246,13 @@ Doubles sine(Doubles x) {
 }
 
 TENTACL_INLINE Floats pow(Floats x, Floats y) {
-  const Floats size = in_double(
-      abs(x), y, [](Doubles a, Doubles b) TENTACL_LAMBDA { return exp<9>(b * log<6>(a)); });
+  const Floats usual = in_double(
+      abs(x), y, [](Doubles a, Doubles b) TENTACL_LAMBDA { return exp<8>(b * normal_log<5>(a)); });
+  if (!any(~((x > 0) & (x < INFINITY) & (abs(y) < INFINITY)))) return usual;
+  const Floats extreme = (x == 0) == (y < 0) ? splat(INFINITY) : 0.0f;
+  const Floats size = (x != x) | (y != y)               ? splat(NAN)
+                      : (x == 0) | (abs(x) == INFINITY) ? extreme
+                                                        : usual;
   const Ints whole = round(y) == y, odd = whole & (round(y * 0.5f) != y * 0.5f);
   const Floats result = (x < 0) & (x > -INFINITY) & ~whole ? splat(NAN)
                         : odd                              ? with_sign_of(size, x)
@@ -253,6 +278,9 @@ TENTACL_INLINE V fmod(V x, V y) {
   return each_lane_pair(x, y, [](auto a, auto b) { return std::fmod(a, b); });
 }
 
+inline Doubles gelu(Doubles x) {
+  return each_lane(x, [](double lane) { return lane / 2 * std::erfc(-lane * M_SQRT1_2); });
+}
 inline Doubles tanh(Doubles x) {
   return each_lane(x, [](double lane) { return std::tanh(lane); });
 }

@@ -53,6 +53,8 @@ const char* pattern(Op op, DType dtype) {
     case Op::AddSaturate: return "add_sat($0, $1)";
     case Op::SubtractSaturate: return "sub_sat($0, $1)";
     case Op::MultiplyHigh: return "mul_hi($0, $1)";
+    case Op::FloorQuotient:
+      return "$1 == 0 ? 0 : $1 == -1 ? -($U)$0 : ($U)($0 / $1 - ($0 % $1 != 0 && ($0 ^ $1) < 0))";
     case Op::Quotient:
       if (!is_signed(dtype)) return "$1 == 0 ? 0 : $0 / $1";
       return "$1 == 0 ? 0 : $1 == -1 ? -($U)$0 : ($U)($0 / $1)";
@@ -69,6 +71,7 @@ const char* pattern(Op op, DType dtype) {
     case Op::Sin: return "sin($0)";
     case Op::Cos: return "cos($0)";
     case Op::Tanh: return "tanh($0)";
+    case Op::Gelu: return single ? "$0 / 2 * (1 + erf($0 * M_SQRT1_2_F))" : "$0 / 2 * erfc($0 * -M_SQRT1_2)";
     case Op::Erf: return "erf($0)";
     case Op::Dequantize: return "((float)$0 - $1) * $2";
     case Op::Quantize: return "($T)clamp((isnan($0) ? 0.0f : rint($0)) + $1, $2, $3)";
@@ -78,7 +81,7 @@ const char* pattern(Op op, DType dtype) {
   return nullptr;
 }
 
-std::string expand(const char* pattern, const Instruction& instruction) {
+std::string expand(const char* pattern, const Instruction& instruction, const Program& program) {
   std::string result;
   for (const char* c = pattern; *c; ++c) {
     if (*c != '$') {
@@ -88,7 +91,9 @@ std::string expand(const char* pattern, const Instruction& instruction) {
     } else if (*c == 'U') {
       result += size_of(instruction.dtype) == 8 ? "ulong" : "uint";
     } else {
-      result += text("v", instruction.args[*c - '0']);
+      const int arg = instruction.args[*c - '0'];
+      result += program.code[arg].dtype == DType::Bool ? text("(uchar)(v", arg, " != 0)")
+                                                       : text("v", arg);
     }
   }
   return result;
@@ -124,7 +129,7 @@ ProgramSource::ProgramSource(const std::string& name, const Program& program) {
       body += text(
           "  const ", variable, " = ",
           expand(step.op == Op::Cast ? cast_pattern(first, step.dtype) : pattern(step.op, first),
-                 step),
+                 step, program),
           ";\n");
     }
   }

@@ -144,6 +144,8 @@ class QTensor:
         result = _result_like(
             name, quantized[0], parameters.pop("out_quant", None), out, parameters
         )
+        if result is quantized[0] and _only_picks(name, quantized, parameters):
+            return result.with_values(call(name, tuple(values), None, device, parameters))
         if result is not None:
             parameters["dtype"] = result.dtype
         for x in quantized if result is None else [*quantized, result]:
@@ -159,6 +161,20 @@ def _unchecked(fields: dict[str, Any], values: Any, axis: int | None = None) -> 
     result = object.__new__(QTensor)
     result.__dict__.update(fields, values=values, axis=axis)
     return result
+
+
+def _only_picks(name: str, operands: list[QTensor], parameters: dict[str, Any]) -> bool:
+    """Whether each result is one of the operands' values, which all have one known quantisation."""
+    if (
+        name not in ("concatenate", "max_pool2d", "interpolate")
+        or parameters.get("mode") == "bilinear"
+    ):
+        return False
+    kinds = [(x.dtype, x.scale, x.zero_point) for x in operands]
+    return (
+        all(isinstance(s, float) and isinstance(z, int) for _, s, z in kinds)
+        and len(set(kinds)) == 1
+    )
 
 
 def _check_weight(name: str, weight: QTensor, layout: str) -> None:
