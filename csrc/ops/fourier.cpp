@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "ops/definition.h"
 #include "ops/promotion.h"
@@ -28,8 +29,12 @@ Operand roots(Recipe& recipe, const Dims& shape, int64_t n, DType dtype,
               const std::function<int64_t(int64_t)>& turn) {
   std::vector<double> table;
   for (int64_t k = 0; k < shape.product(); ++k) {
-    const double angle = -2 * std::numbers::pi * (turn(k) % n) / n;
-    table.insert(table.end(), {std::cos(angle), std::sin(angle)});
+    // Whole quarter turns are made by swapping, which is exact.
+    const int64_t quarters = turn(k) % n * 4;
+    const double angle = -std::numbers::pi / 2 * (quarters % n) / n;
+    double real = std::cos(angle), imaginary = std::sin(angle);
+    for (int64_t i = 0; i < quarters / n; ++i) imaginary = -std::exchange(real, imaginary);
+    table.insert(table.end(), {real, imaginary});
   }
   return recipe.table(table, shape + Dims{2}, dtype);
 }

@@ -10,14 +10,14 @@ namespace {
 
 // The `axis` and `keepdims` parameters.
 struct Reduced {
-  Reduced(const Definition& op, Attrs& attrs) {
+  Reduced(const Definition& op, Attrs& attrs, std::vector<int64_t> by_default = {}) {
     op.expect_operands(1, 1);
     attrs.axis_is_none(true);
     kept = op.src[0].shape;
     const Dims all = Dims::range(kept.size());
+    if (by_default.empty()) by_default.assign(all.begin(), all.end());
     std::vector<bool> reduced(kept.size());
-    for (const int64_t given :
-         attrs.integers("axis").value_or(std::vector(all.begin(), all.end()))) {
+    for (const int64_t given : attrs.integers("axis").value_or(by_default)) {
       const int axis = normalize_axis(given, kept.size());
       require(!reduced[axis], "axis ", axis, " is given twice");
       reduced[axis] = true;
@@ -118,8 +118,7 @@ void define_position(Definition& op, Attrs& attrs) {
   op.expect_operands(1, 1);
   const bool flat = attrs.axis_is_none(true);
   const int axis = flat ? 0 : normalize_axis(attrs.integer("axis", 0), op.src[0].rank());
-  if (!flat) attrs.add("axis", {int64_t(axis)});
-  const Reduced axes(op, attrs);
+  const Reduced axes(op, attrs, std::vector<int64_t>(!flat, axis));
   require(axes.count > 0, "x is ", op.src[0].shape, ", and an empty axis has no extreme");
   op.pass_scalars_as(promote(op.src));
   op.dst = {{axes.shape, DType::Int64}};

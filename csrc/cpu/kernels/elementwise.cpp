@@ -58,7 +58,7 @@ class Tiled final : public Kernel {
   Tiled(const Program& program, Operands operands)
       : interpreter_(program),
         copies_(program.is_identity()),
-        prefetches_(interpreter_.step_count() > 1 && operands.back().info.bytes() > l2_bytes()),
+
         threads_(threads_for(nanoseconds_for(program, operands))) {
     const bool transposes = arrange(operands);
     for (Operand& operand : operands) {
@@ -162,11 +162,6 @@ class Tiled final : public Kernel {
           copy_block(in.size, destination, source, rows, columns);
         } else if (in.is_contiguous(rows, columns)) {
           inputs[i] = source.data;
-          // What follows is usually the next tile, which can then arrive while this one is
-          // computed.
-          const int64_t bytes = rows * columns * in.size;
-          for (int64_t line = bytes; prefetches_ && line < 2 * bytes; line += 64)
-            __builtin_prefetch(at(i) + line);
         } else if (held.source != source.data || held.rows < rows || held.columns != columns) {
           copy_block(in.size, {tile_of(i), columns, 1}, source, rows, columns);
           held = {source.data, rows, columns};
@@ -181,7 +176,7 @@ class Tiled final : public Kernel {
   }
 
   Interpreter interpreter_;
-  bool copies_, prefetches_;
+  bool copies_;
   int threads_;
   int64_t rows_, columns_, tile_rows_, tile_columns_, tile_count_, tiles_per_task_;
   Dims tiles_;

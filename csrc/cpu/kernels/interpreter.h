@@ -21,7 +21,6 @@ class Interpreter {
 
   // Such a program needs no scratch, and takes any count.
   bool is_single_step() const { return steps_.size() == 1 && constants_.empty(); }
-  size_t step_count() const { return steps_.size(); }
   int64_t scratch_bytes() const { return registers_ * kTileBytes; }
   // Fills `scratch` for runs of up to `count` elements.
   void begin(std::byte* scratch, int64_t count) const;
