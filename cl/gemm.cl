@@ -128,7 +128,7 @@ INLINE void stash(int mode, int lines, const Lanes* quads, SHARED Quad* tile) {
 #define COLUMN_QUAD(j) (across + (j) * ITEMS_ACROSS)
 #define EACH_ROW UNROLL for (int i = 0; i < ITEM_ROWS; ++i)
 #define EACH_COLUMN_QUAD UNROLL for (int j = 0; j < ITEM_COLUMNS / 4; ++j)
-#define ROW (corner + ROW_QUAD(i / 4) * 4 + i % 4)
+#define ROW (first_row + ROW_QUAD(i / 4) * 4 + i % 4)
 #define COLUMN (first_column + COLUMN_QUAD(j) * 4)
 #define EACH_RESULT_QUAD \
   EACH_ROW EACH_COLUMN_QUAD if (ROW < p.result.rows && COLUMN < p.result.columns)
@@ -175,11 +175,16 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const T, a), TENSOR(const T, b),
   fetch(A_MODE, TILE_ROWS, p, p.a, a, a_lines, k, end, a_quads);
   fetch(B_MODE, TILE_COLUMNS, p, p.b, b, b_lines, k, end, b_quads);
   c += c_start + split * p.split_stride + batch_offset(p.result, p.result.c, item);
-  // With ROUNDS, the sums start afresh every ROUND_DEPTH, and c holds the total of the earlier
-  // ones.
-  for (int buffer = 0, is_first = 1;; is_first = 0) {
-    Quad sums[ITEM_ROWS][ITEM_COLUMNS / 4];
-    EACH_ROW EACH_COLUMN_QUAD sums[i][j] = (Quad)((T)0);
+  Quad sums[ITEM_ROWS][ITEM_COLUMNS / 4];
+  EACH_ROW EACH_COLUMN_QUAD sums[i][j] = (Quad)((T)0);
+#if ROUNDS
+  // The sums move here every ROUND_DEPTH, and start afresh. An index that the compiler cannot work
+  // out (k is never negative) keeps this array in memory, which leaves the registers to the sums.
+  Quad totals[ITEM_ROWS + 1][ITEM_COLUMNS / 4];
+#define TOTAL totals[i + (k < 0)][j]
+  EACH_ROW EACH_COLUMN_QUAD TOTAL = (Quad)((T)0);
+#endif
+  for (int buffer = 0;;) {
     for (const index_t stop = ROUNDS ? min(k + ROUND_DEPTH, end) : end; k < stop;
          buffer ^= GROUP > 1) {
       stash(A_MODE, TILE_ROWS, a_quads, a_tiles[buffer]);
@@ -198,31 +203,29 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const T, a), TENSOR(const T, b),
         EACH_ROW EACH_COLUMN_QUAD sums[i][j] += PRODUCT(rows[i / 4].lanes[i % 4], columns[j]);
       }
     }
-
-    const bool is_last = !ROUNDS || k >= end;
-    // k is never negative. This hides from the compiler that the addresses are the same in every
-    // round, or it would keep them all in registers.
-    const index_t corner = ROUNDS ? first_row + min(k, (index_t)0) : first_row;
-    if (ROUNDS && !is_first) EACH_RESULT_QUAD {
-        Lanes earlier;
-        if (C_VECTOR) earlier.whole = *(global Quad*)TARGET(0);
-        EACH_RESULT_LANE if (!C_VECTOR) earlier.lanes[lane] = IS_INSIDE(lane) ? *TARGET(lane) : 0;
-        sums[i][j] += earlier.whole;
-      }
-    EACH_RESULT_QUAD {
-      Lanes values;
-      values.whole = sums[i][j];
-      union {
-        PASTE(STORED, 4) whole;
-        STORED lanes[4];
-      } results;
-      EACH_RESULT_LANE if (IS_INSIDE(lane)) {
-        results.lanes[lane] =
-            is_last ? FINISH(values.lanes[lane], item, ROW, COLUMN + lane) : values.lanes[lane];
-        if (!C_VECTOR) *TARGET(lane) = results.lanes[lane];
-      }
-      if (C_VECTOR) *(global PASTE(STORED, 4)*)TARGET(0) = results.whole;
+    if (!ROUNDS || k >= end) break;
+#if ROUNDS
+    EACH_ROW EACH_COLUMN_QUAD {
+      TOTAL += sums[i][j];
+      sums[i][j] = (Quad)((T)0);
     }
-    if (is_last) return;
+#endif
+  }
+
+  EACH_RESULT_QUAD {
+    Lanes values;
+    values.whole = sums[i][j];
+#if ROUNDS
+    values.whole += TOTAL;
+#endif
+    union {
+      PASTE(STORED, 4) whole;
+      STORED lanes[4];
+    } results;
+    EACH_RESULT_LANE if (IS_INSIDE(lane)) {
+      results.lanes[lane] = FINISH(values.lanes[lane], item, ROW, COLUMN + lane);
+      if (!C_VECTOR) *TARGET(lane) = results.lanes[lane];
+    }
+    if (C_VECTOR) *(global PASTE(STORED, 4)*)TARGET(0) = results.whole;
   }
 }
