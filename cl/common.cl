@@ -6,6 +6,8 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+// Unrolling is a hint. Some drivers would print a warning, even with -w, where they decline it.
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define UNROLL _Pragma("unroll")
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)

@@ -73,8 +73,10 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(T, result), Problem p CONSTANT_PAR
                                                    : 1 / powers;
   } else {
     if (KIND == STANDARDIZE) {
-      TEAM_SUM(total, x.whole);
-      shift = total / p.length;
+      const T a = *FIRST(0), b = FIRST(0)[p.length / 2], c = FIRST(0)[p.length - 1];
+      const T pivot = fmax(fmin(a, b), fmin(fmax(a, b), c));
+      TEAM_SUM(total, x.whole - pivot);
+      shift = pivot + total / p.length;
     }
     TEAM_SUM(squares, (x.whole - shift) * (x.whole - shift));
     factor = 1 / (KIND == UNIT_LENGTH ? MAXIMUM(sqrt(squares), given)

@@ -1,6 +1,6 @@
 // result = finish(COMBINE of compute(sources...) over each line), or the position of its extreme.
-// The members of a team take turns along the line; with teams of one, neighbours have neighbouring
-// lines.
+// The members of a team take turns along the line, WIDTH elements at a time; with teams of one,
+// neighbours have neighbouring lines.
 
 typedef struct {
   Layout lines;
@@ -9,26 +9,39 @@ typedef struct {
   index_t strides[SOURCES + 1];
 } Problem;
 
-#define ARGUMENT(i, type, access) , FIRST(i)[k * p.strides[i]]
-#define ELEMENT compute(0 EACH_SOURCE(ARGUMENT) compute_CONSTANTS)
+#define LOAD(i, type, access) \
+  RUN_OF(type) run##i;        \
+  run##i.whole = ((global const VECTOR_OF(type)*)FIRST(i))[k * p.strides[i]];
+#define ARGUMENT(i, type, access) , run##i.lanes[lane]
 // NaN beats everything, but an earlier NaN.
-#define IMPROVES(a, b) ((b) == (b) && ((a)BEATS(b) || (a) != (a)))
+#define IMPROVES(a, b) (((b) == (b)) & !((b)HOLDS_AGAINST(a)))
+#if FINDS_POSITION
+#define ADD(value)                                                 \
+  position = IMPROVES(value, total) ? k * WIDTH + lane : position, \
+  total = IMPROVES(value, total) ? value : total
+#else
+#define ADD(value) total = COMBINE(total, value)
+#endif
+#define TAKE(is_first)                                                  \
+  EACH_SOURCE(LOAD) EACH_LANE {                                         \
+    const T value = compute(0 EACH_SOURCE(ARGUMENT) compute_CONSTANTS); \
+    if (is_first && lane == 0)                                          \
+      total = value;                                                    \
+    else                                                                \
+      ADD(value);                                                       \
+  }
 
 kernel void run(EACH_SOURCE(PARAMETER) TENSOR(RESULT, result), Problem p CONSTANT_PARAMETERS) {
   local T totals[MAX_GROUP];
   index_t line = get_global_id(0), offsets[SOURCES + 1], inner[2];
   const index_t team = p.team.value, member = peel(&line, p.team);
   locate(p.lines, min(line, p.lines.size - 1), 1, offsets, inner);
-  index_t k = member, position = member;
-  T total = ELEMENT;
+  index_t k = member, position = member * WIDTH;
+  T total;
+  TAKE(true)
 #pragma unroll 8
   for (k += team; k < p.length; k += team) {
-    const T value = ELEMENT;
-#if FINDS_POSITION
-    if (IMPROVES(value, total)) total = value, position = k;
-#else
-    total = COMBINE(total, value);
-#endif
+    TAKE(false)
   }
   const int id = get_local_id(0);
   totals[id] = total;

@@ -56,10 +56,11 @@ DEFINE_POWER(ulong)
 #endif
 
 // The rows of a Requantize table; see csrc/ops/primitives.h. `sum` includes the bias.
-enum { BIAS_ROW, MULTIPLIER_ROW, LOW_ROW, HIGH_ROW, ZERO_POINT_ROW, PADDING_ROW };
+enum { BIAS_ROW, MULTIPLIER_ROW, LOW_ROW, HIGH_ROW, ZERO_POINT_ROW, PADDING_ROW, EXCESS_ROW };
 
 INLINE uchar requantize(uint sum, global const uint* column, index_t stride) {
-  const float steps = (float)(int)sum * as_float(column[MULTIPLIER_ROW * stride]);
+  const float steps = ((float)(int)sum + as_float(column[EXCESS_ROW * stride])) *
+                      as_float(column[MULTIPLIER_ROW * stride]);
   const float bounded =
       clamp(steps, as_float(column[LOW_ROW * stride]), as_float(column[HIGH_ROW * stride]));
   return (int)rint(bounded) + column[ZERO_POINT_ROW * stride];

@@ -45,7 +45,7 @@ def integer_lstm(make: Make, dtype: str, zero_point: int) -> list[Any]:
 
 def gru(make: Make) -> list[Any]:
     names = [f"{a}_to_{b}" for a in ("input", "recurrent") for b in ("reset", "update", "new")]
-    return [make(1, 1), tc.GRUWeights(**dict.fromkeys(names, make(1, 1)))]
+    return [make(1, 1), tc.GRUWeights(**{name: make(1, 1) for name in names})]
 
 
 # Operators whose required arguments cannot be told from their names.

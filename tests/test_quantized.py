@@ -96,6 +96,26 @@ def test_extreme_bytes_do_not_saturate(device):
     assert (y.values == 100 - 64).all()
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+@pytest.mark.parametrize("name", ["conv2d", "depthwise_conv2d"])
+def test_a_bias_of_more_steps_than_int32_holds(name, dtype, device):
+    x = tc.QTensor(np.full((1, 1, 1, 1), 50, "int8"), 0.02)
+    axis = 0 if name == "conv2d" else 3
+    values = np.moveaxis(np.full((2, 1, 1, 1), 100, dtype), 0, axis)
+    weight = tc.QTensor(values, [0.01, 1e-8], axis=axis)
+    for bias in (np.float32([1, 1]), np.int64([5000, 5_000_000_000])):
+        y = getattr(tc, name)(x, weight, bias, out_quant=(0.05, 0), device=device)
+        assert y.values.ravel().tolist() == [40, 20]
+
+
+def test_constants_are_real_values_and_activations_have_one_default():
+    q = tc.quantize([1.0], 0.5, 3)
+    assert tc.dequantize(tc.pad(q, 1, constant_values=1.5)).tolist() == [1.5, 1, 1.5]
+    assert tc.activate(q, tc.Activation("relu")).scale == tc.activate(q, "relu").scale
+    with pytest.raises(TypeError, match="out is int8, but dtype is uint8"):
+        tc.quantize([1.0], 0.5, 128, "uint8", out=np.zeros(1, "int8"))
+
+
 def test_out_and_a_quantised_bias(device):
     x, weight = tc.quantize([[1.0, 2.0]], 0.5), tc.quantize([[1.0, 1.0]], 0.25)
     for bias in (tc.QTensor(np.int32([8]), 0.125), tc.QTensor(np.int8([2]), 0.5)):

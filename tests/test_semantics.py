@@ -82,6 +82,13 @@ def test_long_sums_of_equal_terms_stay_accurate(device):
         check(name, tenths(30_000, 20), 0, device=device)
 
 
+def test_flat_rows_standardise_to_zero(device):
+    assert not tc.layer_norm(np.full((1, 1000), 10000.1, "float32"), 1000, device=device).any()
+    for layout in ("NCHW", "NHWC"):
+        image = np.full((1, 20, 224, 224), 200.7, "float32")
+        assert not tc.instance_norm(image, layout=layout, device=device).any()
+
+
 def test_reductions_that_others_get_wrong(device):
     assert (tc.sum(ones(1, 23, 512), -1, device=device) == 512).all()
     assert tc.mean(np.full((232, 304), 1.5, "float16"), device=device) == 1.5

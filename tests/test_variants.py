@@ -39,6 +39,7 @@ WINDOWS = [
 ]
 BYTES = [LITERT_CASES[0], LITERT_CASES[8]]
 LINES = [f32(3, 2100), f32(20, 19, view=".specials"), f32(2, 40, 3, view=".T")]
+ALIGNED_LINES = [Array((3, 1040), "int8"), f32(2, 520, view=".specials")]
 GATHERS = [
     Case("take", f32(9, 8), Indices((5,), 9), 0),
     Case("take", f32(3, 50), Indices((37,), 50), 1),
@@ -46,7 +47,9 @@ GATHERS = [
 ]
 FAMILIES = {
     "bytes": BYTES,
-    "reduce": [Case(name, x, -1) for name in ("sum", "max", "argmin") for x in LINES],
+    "reduce": [
+        Case(name, x, -1) for name in ("sum", "max", "argmin") for x in [*ALIGNED_LINES, *LINES]
+    ],
     "scan": [Case("cumsum", x, -1) for x in LINES],
     "normalize": [
         Case("softmax", f32(3, 8300)),

@@ -45,12 +45,12 @@ class OpenclBackend final : public Backend {
         "gemm.split",         "conv.channels_last",  "conv.channels_first",
         "window.vector",      "window.scalar",       "transfer.mapped",
         "transfer.staged",    "window.rows",         "bytes.widened",
-        "reduce.along",       "reduce.across",       "scan.along",
-        "scan.across",        "normalize.vector",    "normalize.scalar",
-        "gather.vectors",     "gather.elements",     "scatter.rows",
-        "concatenate.blocks", "resample.vector",     "resample.scalar",
-        "sort.network",       "sort.merge",          "fourier.local",
-        "suppress.greedy"};
+        "reduce.vector",      "reduce.along",        "reduce.across",
+        "scan.along",         "scan.across",         "normalize.vector",
+        "normalize.scalar",   "gather.vectors",      "gather.elements",
+        "scatter.rows",       "concatenate.blocks",  "resample.vector",
+        "resample.scalar",    "sort.network",        "sort.merge",
+        "fourier.local",      "suppress.greedy"};
     for (const std::string_view tile : gemm_tile_names(info_)) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");
     return names;

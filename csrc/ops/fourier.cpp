@@ -30,7 +30,7 @@ Operand roots(Recipe& recipe, const Dims& shape, int64_t n, DType dtype,
   std::vector<double> table;
   for (int64_t k = 0; k < shape.product(); ++k) {
     // Whole quarter turns are made by swapping, which is exact.
-    const int64_t quarters = turn(k) % n * 4;
+    const int64_t quarters = (turn(k) % n + n) % n * 4;
     const double angle = -std::numbers::pi / 2 * (quarters % n) / n;
     double real = std::cos(angle), imaginary = std::sin(angle);
     for (int64_t i = 0; i < quarters / n; ++i) imaginary = -std::exchange(real, imaginary);

@@ -1,5 +1,7 @@
 #include "ops/indexing.h"
 
+#include <numeric>
+
 #include "ops/definition.h"
 #include "ops/promotion.h"
 #include "ops/reduce.h"
@@ -120,9 +122,14 @@ void define_gather_nd(Definition& op, Attrs& attrs) {
     if (src[1].info.size() == 0) return;
     const Operand& x = src[0];
     const int depth = src[1].shape().back();
-    const Operand offsets = flattened(recipe, src[1], x.shape(), x.strides(), batch_dims);
+    // Offsets count the strides' common factor, which shows a kernel how slices are aligned.
+    Dims strides = x.strides();
+    int64_t unit = 0;
+    for (int i = 0; i < depth; ++i) unit = std::gcd(unit, strides[batch_dims + i]);
+    for (int64_t& stride : strides) stride /= std::max<int64_t>(unit, 1);
+    const Operand offsets = flattened(recipe, src[1], x.shape(), strides, batch_dims);
     if (x.info.size() == 0) return;
-    add_gather(recipe, {0, 1},
+    add_gather(recipe, {0, unit},
                with_axes_replaced(x, batch_dims, depth, offsets.rank() - batch_dims),
                with_trailing_axes(offsets, x.rank() - batch_dims - depth), dst[0]);
   };

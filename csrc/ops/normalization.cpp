@@ -20,20 +20,33 @@ bool suits_kernel(Recipe& recipe, const Operand& x, const Operand& dst) {
          (length <= 32768 || (length <= 1 << 20 && 8 * rows >= recipe.device().speed().tasks));
 }
 
+// A typical value of each row: the median of its first, middle and last. Means are summed as
+// distances from it, here and in the kernels, so that a flat row's is exact.
+Operand pivot_of(Recipe& recipe, const Operand& x) {
+  const int64_t width = x.shape()[3], length = x.shape()[2] * width;
+  const auto at = [&](int64_t i) { return x.slice(2, i / width, 1).slice(3, i % width, 1); };
+  return recipe.map({at(0), at(length / 2), at(length - 1)}, [](const Values& in) {
+    const Value a = in[0].widened(), b = in[1].widened();
+    return clip(in[2].widened(), minimum(a, b), maximum(a, b));
+  });
+}
+
 // The same results from reductions and a last elementwise pass.
 void normalize_in_steps(Recipe& recipe, const Normalize& step, const Operand& x,
                         const Operands& affine, const Operand& dst) {
   const Dims shape = x.shape().first(2) + Dims{1, 1};
   const double count = x.shape()[2] * x.shape()[3], parameter = step.parameter;
   Operands inputs{x};
-  const auto statistic = [&](Reduce::Kind kind, const Formula& map, const Finish& finish) {
-    const Operand values = reduce(recipe, kind, inputs, map, finish, shape);
+  const auto keep = [&](const Operand& values) {
     // Where B and P together are the channels in memory, a copy per channel lets them run as one
     // axis.
     const bool per_channel = x.shape()[2] > 1 && x.strides()[2] < x.strides()[3];
     inputs.push_back(
         per_channel ? recipe.as(values.broadcast_to(x.shape().with(3, 1)), values.dtype(), true)
                     : values);
+  };
+  const auto statistic = [&](Reduce::Kind kind, const Formula& map, const Finish& finish) {
+    keep(reduce(recipe, kind, inputs, map, finish, shape));
   };
   Formula result = [](const Values& in) { return in[0] * in[1]; };
   const auto squares = [](const Values& in) {
@@ -48,7 +61,12 @@ void normalize_in_steps(Recipe& recipe, const Normalize& step, const Operand& x,
   } else if (step.kind == Normalize::RootMeanSquare) {
     statistic(Reduce::Sum, squares, inverse_deviation);
   } else if (step.kind == Normalize::Standardize) {
-    statistic(Reduce::Sum, {}, [&](Value sum) { return sum / count; });
+    const Operand pivot = pivot_of(recipe, x);
+    keep(pivot);
+    const Operand sums = reduce(
+        recipe, Reduce::Sum, inputs, [](const Values& in) { return in[0] - in[1]; }, {}, shape);
+    inputs.pop_back();
+    keep(recipe.map({pivot, sums}, [&](const Values& in) { return in[0] + in[1] / count; }));
     statistic(Reduce::Sum, squares, inverse_deviation);
     result = [](const Values& in) { return (in[0] - in[1]) * in[2]; };
   } else if (step.kind == Normalize::LogSoftmax) {

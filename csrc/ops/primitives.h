@@ -17,11 +17,11 @@ struct Elementwise {
 
 // How Gemm, Conv and Window finish an int32 sum when they are quantised. Their bias is then the
 // first row of a table with a column per output channel, and dst has 8 bits:
-//   dst = round(clamp(float(sum + bias) * multiplier, low, high)) + zero point
+//   dst = round(clamp((float(sum + bias) + excess) * multiplier, low, high)) + zero point
 struct Requantize {
-  // Multiplier, Low and High are the bits of floats. Padding is what a Window reads outside its
-  // image.
-  enum Row { Bias, Multiplier, Low, High, ZeroPoint, Padding, kRows };
+  // Multiplier, Low, High and Excess are the bits of floats. Padding is what a Window reads outside
+  // its image.// image.
+  enum Row { Bias, Multiplier, Low, High, ZeroPoint, Padding, Excess, kRows };
   int64_t row_stride = 0;
 
   explicit operator bool() const { return row_stride != 0; }

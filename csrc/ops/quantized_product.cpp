@@ -31,12 +31,17 @@ bool is_words_already(const Operand& bytes, const Dims& padded) {
 
 }  // namespace
 
-// In steps of the product. A float bias is rounded to those.
-std::optional<Operand> QuantizedProduct::bias(DType dtype) const {
-  if (q_.first_parameter() < 3) return std::nullopt;
-  if (!is_float(src_[2].dtype())) return recipe.as(src_[2], dtype);
+// In steps of the product; a float bias is rounded to those. A bias that could overflow an integer
+// sum is added as a float instead, so `dtype` picks the small values or the large, with zeros
+// between.
+Operand QuantizedProduct::bias(DType dtype) const {
   return recipe.map({src_[2], q_.scale(src_, 0), q_.scale(src_, 1)}, [&](const Values& in) {
-    return rounded(in[0].cast(kFloat) / (in[1].cast(kFloat) * in[2].cast(kFloat))).cast(dtype);
+    const Value given = in[0].cast(kFloat);
+    const Value steps = is_float(src_[2].dtype())
+                            ? rounded(given / (in[1].cast(kFloat) * in[2].cast(kFloat)))
+                            : given;
+    const Value large = select(absolute(steps) < 1 << 24, steps.like(0), steps);
+    return is_float(dtype) ? large : select(equal(large, 0), steps, 0).cast(dtype);
   });
 }
 
@@ -49,17 +54,20 @@ void QuantizedProduct::lower_widened(const ProductRules& rules, const Operand& d
       {q_.centered(recipe, src_, 0, sum), q_.centered(recipe, src_, 1, sum, rules.weight_axis)},
       sums, sum);
   // A float32 result takes a float bias as it is.
-  const bool real_bias = !q_.has_output() && q_.first_parameter() == 3 && is_float(src_[2].dtype());
-  if (const auto steps = real_bias ? std::nullopt : bias(sum)) product.src.push_back(*steps);
+  const bool biased = q_.first_parameter() == 3;
+  const bool real_bias = biased && !q_.has_output() && is_float(src_[2].dtype());
+  if (biased && !real_bias) product.src.push_back(bias(sum));
   x().info.size() == 0 ? add_bias_alone(recipe, product, rules.bias_axis)
                        : rules.lower(recipe, product);
   Operands inputs{sums, q_.product_factor(recipe, src_).along(rules.bias_axis, dst.rank())};
-  if (real_bias) inputs.push_back(src_[2].along(rules.bias_axis, dst.rank()));
+  if (biased)
+    inputs.push_back((real_bias ? src_[2] : bias(kFloat)).along(rules.bias_axis, dst.rank()));
   q_.write(
       recipe, src_, inputs,
       [&](const Values& in) {
-        const Value scaled = in[0].cast(kFloat) * in[1];
-        return real_bias ? scaled + in[2].cast(kFloat) : scaled;
+        const Value steps = in[0].cast(kFloat);
+        return real_bias ? steps * in[1] + in[2].cast(kFloat)
+                         : (biased ? steps + in[2] : steps) * in[1];
       },
       activation_, dst);
 }
@@ -71,16 +79,19 @@ Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, co
   const Operand table = recipe.temporary({{Requantize::kRows, outputs}, kInt});
   const Operand x_zero = q_.zero_point(src_, 0), zero = q_.output_zero_point(src_);
   Operands inputs{sums, x_zero};
-  if (const auto steps = bias(kInt)) inputs.push_back(*steps);
+  const bool biased = q_.first_parameter() == 3;
+  if (biased) inputs.push_back(bias(kInt));
   recipe.map(
       inputs,
       [&](const Values& in) {
         const Value share = in[0] * (in[1].cast(kInt) + shift);
-        return in.size() > 2 ? in[2] - share : -share;
+        return biased ? in[2] - share : -share;
       },
       table.at(0, Requantize::Bias));
   const auto floats = [&](int row) { return table.at(0, row).reinterpreted(kFloat); };
   recipe.copy(q_.product_factor(recipe, src_), floats(Requantize::Multiplier));
+  biased ? recipe.copy(bias(kFloat), floats(Requantize::Excess))
+         : recipe.fill(floats(Requantize::Excess), 0);
   for (const int side : {0, 1}) {
     recipe.map(
         {q_.output_scale(src_), zero},

@@ -29,7 +29,7 @@ class QuantizedProduct {
   Product windowed(const Operand& x, int weight_axis, const Dims& order, const Operand& dst) const;
 
  private:
-  std::optional<Operand> bias(DType dtype) const;
+  Operand bias(DType dtype) const;
   Product with_table(const Operand& x, const Operand& weight, const Operand& sums, int shift,
                      const Operand& dst) const;
 

@@ -72,9 +72,16 @@ class RowNormalization final : public Kernel {
     });
   }
 
+  T mean_of(const T* x) const {
+    const T a = x[0], b = x[lines_.length / 2], c = x[lines_.length - 1];
+    const T pivot = std::max(std::min(a, b), std::min(std::max(a, b), c));
+    return pivot + sum(x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return value - pivot; }) /
+                       lines_.length;
+  }
+
   void standardize(T* const* rows) const {
     const T *x = rows[0], count = lines_.length, parameter = step_.parameter;
-    const T mean = step_.kind == Normalize::Standardize ? sum(x, kUnchanged) / count : 0;
+    const T mean = step_.kind == Normalize::Standardize ? mean_of(x) : 0;
     const T squares = sum(
         x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return (value - mean) * (value - mean); });
     const T factor =

@@ -38,6 +38,7 @@ class Requantizer {
     const auto row = [&](int index)
                          TENTACL_LAMBDA { return load(columns + index * row_stride, lanes); };
     multiplier_ = Vec<float>(row(Requantize::Multiplier));
+    excess_ = Vec<float>(row(Requantize::Excess));
     low_ = Vec<float>(row(Requantize::Low));
     high_ = Vec<float>(row(Requantize::High));
     zero_point_ = row(Requantize::ZeroPoint);
@@ -48,13 +49,13 @@ class Requantizer {
   template <class Lanes>
   TENTACL_INLINE void store(void* destination, Vec<int32_t> sum, Lanes lanes) const {
     const Vec<float> steps =
-        clamp(__builtin_convertvector(sum, Vec<float>) * multiplier_, low_, high_);
+        clamp((__builtin_convertvector(sum, Vec<float>) + excess_) * multiplier_, low_, high_);
     store_narrowed(static_cast<uint8_t*>(destination),
                    Vec<int32_t>(steps + math::kRounder) + zero_point_, lanes);
   }
 
  private:
-  Vec<float> multiplier_, low_, high_;
+  Vec<float> multiplier_, excess_, low_, high_;
   Vec<int32_t> zero_point_;
 };
 

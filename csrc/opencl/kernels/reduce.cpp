@@ -8,9 +8,18 @@ namespace tentacl::opencl {
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Reduce& step, Operands& given) {
   Operands operands = given;
-  const auto variant = choose_variant(
-      {{"reduce.along", true, simplify_lines(operands)}, {"reduce.across", true, true}});
+  const bool along = simplify_lines(operands);
   const Dims& shape = operands[0].shape();
+  const int64_t widest = 16 / size_of(operands[0].dtype());
+  const bool aligned = shape.back() % widest == 0 &&
+                       std::all_of(operands.begin(), operands.end() - 1, [&](const Operand& x) {
+                         return x.dtype() == operands[0].dtype() && !x.device->is_host &&
+                                x.is_aligned_along(x.rank() - 1, widest);
+                       });
+  const auto variant = choose_variant({{"reduce.vector", aligned, along && shape.back() >= 512},
+                                       {"reduce.along", true, along},
+                                       {"reduce.across", true, true}});
+  const int64_t width = variant == "reduce.vector" ? widest : 1, length = shape.back() / width;
   const Dims lines = shape.first(shape.size() - 1);
   const DType dtype = step.map.dtype();
   const bool largest = step.kind == Reduce::Max || step.kind == Reduce::ArgMax;
@@ -23,15 +32,18 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Reduce& step, Op
                             : step.kind == Reduce::Product ? "TIMES"
                             : largest                      ? "MAXIMUM"
                                                            : "MINIMUM");
-  builder.define("BEATS", largest ? ">" : "<");
+  builder.define("HOLDS_AGAINST", largest ? ">=" : "<=");
+  builder.define("WIDTH", width);
   builder.define("FINDS_POSITION", step.finds_position());
   builder.layout(operands, lines);
   const std::string source = text(cl_source::strided, cl_source::team, cl_source::reduce);
-  const int64_t team =
-      variant == "reduce.along"
-          ? team_size(shape.back(), shape.back() < 512 ? 4 : 16, builder.team_limit(source))
-          : 1;
-  builder.indices({shape.back()});
+  const int64_t team = variant == "reduce.across" ? 1
+                                                  : team_size(length,
+                                                              length < 512 ? 4
+                                                              : width > 1  ? 8
+                                                                           : 16,
+                                                              builder.team_limit(source));
+  builder.indices({length});
   builder.divisor(team);
   for (const Operand& operand : operands) builder.indices({operand.strides().back()});
   return builder.finish(variant, source, lines.product() * team);

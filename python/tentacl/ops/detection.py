@@ -14,7 +14,7 @@ class Detections(NamedTuple):
     boxes: Result  # float32 (ymin, xmin, ymax, xmax).
     classes: Result  # int32, not counting the background.
     scores: Result
-    count: Result  # type: ignore[assignment]
+    count: Result
 
 
 def detection_postprocess(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tentacl._core.native import Tensor, as_array, call
 from tentacl._core.types import DeviceLike, Layout, Operand, Out, OutQuant, Result
-from tentacl.ops.quantized import QTensor
+from tentacl.ops.quantized import QTensor, quantize
 
 
 def concatenate(
@@ -80,13 +80,15 @@ def pad(
 ) -> Result:
     """Add a border, as NumPy does: `pad_width` is a number, (before, after), or one pair per axis.
 
-    The constant is one number. It defaults to zero, which for a QTensor is its zero point.
+    The constant is one number, zero by default. For a QTensor it is a real value, and is quantised.
 
     >>> tc.pad([1, 2, 3], 2, "reflect")
     array([3, 2, 1, 2, 3, 2, 1])
     """
     if isinstance(x, QTensor):
-        zero = x.zero_point if constant_values is None and mode == "constant" else constant_values
+        zero = x.zero_point if mode == "constant" else None
+        if constant_values is not None:
+            zero = quantize(constant_values, x.scale, x.zero_point, x.dtype).values
         return x.with_values(
             pad(x.values, pad_width, mode, constant_values=zero, out=out, device=device)
         )
@@ -94,7 +96,7 @@ def pad(
     try:
         widths = np.broadcast_to(pad_width, (array.ndim, 2)).ravel().tolist()
     except ValueError:
-        raise ValueError(f"pad: pad_width {pad_width} does not fit {array.ndim} axes") from None
+        raise ValueError(f"pad: pad_width {pad_width!r} does not fit {array.ndim} axes") from None
     if constant_values is not None and mode != "constant":
         raise ValueError(f"pad: mode {mode!r} takes no constant_values")
     operands = (array,) if constant_values is None else (array, constant_values)

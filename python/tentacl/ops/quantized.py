@@ -208,8 +208,9 @@ def _result_like(
                 f"{name}: a QTensor for out brings its own quantisation; drop out_quant"
             )
         return out
-    if name == "activate" and isinstance(parameters["activation"], str):
-        name = parameters["activation"]
+    if name == "activate":
+        given = parameters["activation"]
+        name = given[0] if isinstance(given, tuple) and len(given) == 1 else str(given)
     if out_quant is None and name in ("softmax", "sigmoid", "tanh"):
         # LiteRT's: the whole range of the dtype covers that of the function.
         limits = np.iinfo(first.dtype)
@@ -261,6 +262,8 @@ def quantize(
     """
     if np.dtype(dtype) not in ("int8", "uint8", "int16"):
         raise TypeError(f"quantize: dtype is {dtype}, but must be int8, uint8 or int16")
+    if out is not None and getattr(out, "dtype", dtype) != np.dtype(dtype):
+        raise TypeError(f"quantize: out is {out.dtype}, but dtype is {np.dtype(dtype)}")
     if isinstance(scale, float) and isinstance(zero_point, int):
         fields = _cached_template(scale, zero_point, np.dtype(dtype)).__dict__
     else:

@@ -148,12 +148,20 @@ def _integer_lstm(
         is_quantized = isinstance(operand, QTensor)
         if not key.endswith("_bias") and (not is_quantized or operand.is_per_channel):
             raise TypeError(f"{name}: {key} must be a QTensor with one scale")
+        if key.endswith("_bias") and is_quantized:
+            raise TypeError(
+                f"{name}: {key} has a fixed scale, so pass its int32 values, not a QTensor"
+            )
         values[key] = operand.values if is_quantized else operand
         pair = (
             (1.0, 0) if key.endswith("_bias") else (float(operand.scale), int(operand.zero_point))
         )
         quantizations.append(pair)
     x = operands["x"]
+    if x is None:
+        raise TypeError(f"{name}: x must be a QTensor with one scale")
+    if not isinstance(hidden, tuple | list) or len(hidden) != 2:
+        raise TypeError(f"{name}: out_quant is {hidden!r}, but must be (scale, zero_point)")
     h = QTensor(np.empty(0, x.dtype), *hidden)
     c = QTensor(np.empty(0, "int16"), cell_scale)
     for key, model in (("h", h), ("c", c)):
