@@ -6,8 +6,8 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-// Unrolling is a hint. Some drivers would print a warning, even with -w, where they decline it.
-#pragma clang diagnostic ignored "-Wpass-failed"
+// Some drivers print warnings even with -w, such as where they decline to unroll a loop.
+#pragma clang diagnostic ignored "-Weverything"
 #define UNROLL _Pragma("unroll")
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)

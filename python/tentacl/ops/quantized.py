@@ -262,7 +262,7 @@ def quantize(
     """
     if np.dtype(dtype) not in ("int8", "uint8", "int16"):
         raise TypeError(f"quantize: dtype is {dtype}, but must be int8, uint8 or int16")
-    if out is not None and getattr(out, "dtype", dtype) != np.dtype(dtype):
+    if isinstance(out, np.ndarray | Tensor) and out.dtype != np.dtype(dtype):
         raise TypeError(f"quantize: out is {out.dtype}, but dtype is {np.dtype(dtype)}")
     if isinstance(scale, float) and isinstance(zero_point, int):
         fields = _cached_template(scale, zero_point, np.dtype(dtype)).__dict__
