@@ -140,8 +140,9 @@ def layers(side: int, depth: int) -> Iterator[tuple[str, list[Any], dict[str, Fu
         options = {"max_detections": 10, "score_threshold": 0.3, "iou_threshold": 0.6, "mode": mode}
         calls = {
             "tentacl": partial(tc.detection_postprocess, **options),
+            # On several threads, LiteRT's regular mode drops detections that it finds on one.
             "litert": lambda *x, options=options, threads: litert().detection_postprocess(
-                *x, threads=threads, **options
+                *x, threads=threads if options["mode"] == "fast" else 1, **options
             ),
         }
         yield f"detection_postprocess {mode}", inputs, calls
