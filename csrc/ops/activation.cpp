@@ -14,7 +14,7 @@ using Function = Activation::Function;
 Value scaled(Value x, double factor) { return factor == 1 ? x : x * factor; }
 // x sigmoid(beta u)
 Value gated(Value x, Value u, double beta) { return x / (exponential(u * -beta) + 1); }
-Value hardsigmoid(Value x) { return clip(x + 3, 0, 6) * (1.0 / 6); }
+Value hardsigmoid(Value x) { return x.apply(Op::HardSigmoid); }
 
 Function gelu(Attrs& parameters) {
   if (parameters.choice("approximate", {"none", "tanh"}) == 0) {
@@ -34,7 +34,7 @@ Function fixed(Attrs&) {
 
 Value relu(Value x) { return maximum(x, 0); }
 Value relu6(Value x) { return clip(x, 0, 6); }
-Value hardswish(Value x) { return x * hardsigmoid(x); }
+Value hardswish(Value x) { return x.apply(Op::HardSwish); }
 Value softplus(Value x) {
   const Value tail = (exponential(-absolute(x)) + 1).apply(Op::Log);
   return relu(x) + tail;

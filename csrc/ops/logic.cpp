@@ -61,16 +61,10 @@ void define_invert(Definition& op, Attrs&) {
   });
 }
 
-// As in NumPy, a count that is negative or too large shifts everything out.
 template <Op kOp>
 void define_shift(Definition& op, Attrs&) {
   const DType given = bitwise_dtype(op, 2), dtype = given == DType::Bool ? DType::Int8 : given;
-  define_promoted(op, dtype, dtype, [&](const Values& in) {
-    const int most = 8 * size_of(dtype) - 1;
-    const Value count = in[1].bitcast(integer_dtype(size_of(dtype), false));
-    const Value shifted = in[0].apply(kOp, {minimum(count, most).bitcast(dtype)});
-    return kOp == Op::ShiftRight && is_signed(dtype) ? shifted : select(count <= most, shifted, 0);
-  });
+  define_promoted(op, dtype, dtype, [&](const Values& in) { return in[0].apply(kOp, {in[1]}); });
 }
 
 void define_where(Definition& op, Attrs&) {

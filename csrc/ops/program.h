@@ -38,7 +38,7 @@ enum class Op : uint8_t {
   And,
   Or,
   Xor,
-  ShiftLeft,  // By less than the width, as is ShiftRight.
+  ShiftLeft,  // A count that is negative or too large shifts everything out, as in ShiftRight.
   ShiftRight,
   AddSaturate,
   SubtractSaturate,
@@ -61,6 +61,8 @@ enum class Op : uint8_t {
   Tanh,
   Erf,
   Gelu,
+  HardSigmoid,
+  HardSwish,
   // Between float32 and integers of 8 or 16 bits; the other arguments are float32.
   Dequantize,  // (q, zero point, scale): (q - zero point) * scale
   Quantize,    // (x, zero point, low, high): round(x) + zero point, clamped; NaN gives the zero

@@ -58,7 +58,6 @@ class Tiled final : public Kernel {
   Tiled(const Program& program, Operands operands)
       : interpreter_(program),
         copies_(program.is_identity()),
-
         threads_(threads_for(nanoseconds_for(program, operands))) {
     const bool transposes = arrange(operands);
     for (Operand& operand : operands) {
@@ -69,7 +68,9 @@ class Tiled final : public Kernel {
     rows_ = shape[rank - 2];
     columns_ = shape[rank - 1];
     // A copy has no values to keep in L1. A transposition reads and writes whole cache lines.
-    const int64_t area = copies_ ? kTaskElements / 2 : kTile;
+    int widest = 1;
+    for (const Instruction& step : program.code) widest = std::max(widest, size_of(step.dtype));
+    const int64_t area = copies_ ? kTaskElements / 2 : kTile * std::max(4 / widest, 1);
     const int64_t least_rows = transposes ? std::min<int64_t>(rows_, copies_ ? 64 : 16) : 1;
     tile_columns_ = std::min(columns_, area / least_rows);
     tile_rows_ = std::min(rows_, area / tile_columns_);
@@ -124,6 +125,13 @@ class Tiled final : public Kernel {
     const bool transposes = bring_crossing_axis_inward(crossed) &&
                             area(crossed) >= std::min(kSmallArea, area(operands));
     if (transposes) operands = crossed;
+    if (area(operands) >= kSmallArea) return transposes;
+    // Short rows make larger tiles with the nearest long axis.
+    for (int axis = rank - 3; axis >= 0 && !transposes; --axis) {
+      if (operands[0].shape()[axis] < kTinyArea || operands[0].shape().back() < 8) continue;
+      for (Operand& operand : operands) operand = operand.moved(axis, rank - 2);
+      break;
+    }
     if (area(operands) >= kTinyArea) return transposes;
     // Any order in memory beats tiles of a few elements.
     const Dims& shape = operands[0].shape();

@@ -100,23 +100,38 @@ class Gathering final : public Kernel {
         copy_(copy),
         length_(operands[2].shape().back()),
         piece_(std::min(length_, kTaskElements)),
+        rows_(operands[2].shape()[operands[2].rank() - 2]),
+        block_(std::min(rows_, kTaskElements / piece_)),
         threads_(threads_for(operands[2].info.size() * (row.index_stride ? 0.3 : 0.08))) {
     const int last = operands[2].rank() - 1;
-    pieces_ = operands[2].shape().with(last, ceil_div(length_, piece_));
+    pieces_ = operands[2]
+                  .shape()
+                  .with(last, ceil_div(length_, piece_))
+                  .with(last - 1, ceil_div(rows_, block_));
     for (const Operand& operand : operands) {
-      steps_.push_back(operand.strides().with(last, operand.strides().back() * piece_));
-      for (int64_t& step : steps_.back()) step *= size_of(operand.dtype());
+      Dims steps = operand.strides();
+      for (int64_t& step : steps) step *= size_of(operand.dtype());
+      row_steps_.push_back(steps[last - 1]);
+      steps[last - 1] *= block_;
+      steps[last] *= piece_;
+      steps_.push_back(steps);
     }
   }
 
   void run(const Address* operands) const override {
-    const int64_t total = pieces_.product(), per_task = kTaskElements / piece_;
+    const int64_t total = pieces_.product(), per_task = kTaskElements / (piece_ * block_);
     parallel_for(ceil_div(total, per_task), threads_, [&](int64_t task) {
       Odometer piece(pieces_, steps_, task * per_task);
       for (int64_t left = std::min(per_task, total - task * per_task); left > 0;
            --left, piece.advance()) {
+        const int64_t rows = std::min(block_, rows_ - piece.index[pieces_.size() - 2] * block_),
+                      count = std::min(piece_, length_ - piece.index.back() * piece_);
         const auto at = [&](int i) { return operands[i].host<std::byte>() + piece.offsets[i]; };
-        copy_(row_, at(0), at(1), at(2), std::min(piece_, length_ - piece.index.back() * piece_));
+        std::byte *x = at(0), *indices = at(1), *dst = at(2);
+        for (int64_t row = 0; row < rows; ++row) {
+          copy_(row_, x + row * row_steps_[0], indices + row * row_steps_[1],
+                dst + row * row_steps_[2], count);
+        }
       }
     });
   }
@@ -124,9 +139,9 @@ class Gathering final : public Kernel {
  private:
   const Row row_;
   const Copy copy_;
-  const int64_t length_, piece_;
+  const int64_t length_, piece_, rows_, block_;
   const int threads_;
-  Dims pieces_;
+  Dims pieces_, row_steps_;
   std::vector<Dims> steps_;
 };
 
@@ -144,6 +159,9 @@ Copy copy_for(std::string_view variant, int size) {
 std::unique_ptr<Kernel> make_kernel(const Gather& step, Operands& given) {
   Operands operands = given;
   simplify_loops(operands);
+  for (Operand& operand : operands) {
+    if (operand.rank() == 1) operand = operand.with_axis(0);
+  }
   const Row row{step, operands[0].strides().back(), operands[1].strides().back(),
                 operands[2].strides().back()};
   const int size = size_of(operands[0].dtype());

@@ -5,6 +5,11 @@
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
+template <class T>
+TENTACL_INLINE bool is_shift(T count) {
+  return std::make_unsigned_t<T>(count) < 8 * sizeof(T);
+}
+
 // Processors have no vector integer division, but floats that are wide enough give the same
 // quotient.
 template <bool kFloors, class T>
@@ -51,8 +56,8 @@ Loop loop_for(Op op) {
   }
   if constexpr (std::is_integral_v<T>) {
     switch (op) {
-      case Op::ShiftLeft: return lanewise<T, T, T>([](T a, T b) { return T(a << b); });
-      case Op::ShiftRight: return lanewise<T, T, T>([](T a, T b) { return T(a >> b); });
+      case Op::ShiftLeft: return lanewise<T, T, T>([](T a, T b) { return is_shift(b) ? T(a << b) : T(0); });
+      case Op::ShiftRight: return lanewise<T, T, T>([](T a, T b) { return is_shift(b) ? T(a >> b) : T(a >> (8 * sizeof(T) - 1) >> 1); });
       case Op::Quotient: return lanewise<T, T, T>([](T a, T b) { return quotient<false>(a, b); });
       case Op::FloorQuotient: return lanewise<T, T, T>([](T a, T b) { return quotient<std::is_signed_v<T>>(a, b); });
       default: break;

@@ -37,6 +37,11 @@ TENTACL_INLINE V saturating(V a, V b) {
   return a + clamp(b, least - minimum(a, V{}), most - maximum(a, V{}));
 }
 
+template <class V>
+TENTACL_INLINE V hardsigmoid(V x) {
+  return minimum(maximum(x + 3, V{}), V{} + 6) * Element<V>(1.0 / 6);
+}
+
 template <class T>
 TENTACL_INLINE Vec<T> integer_power(Vec<T> base, Vec<T> given) {
   Vec<T> result = splat(T(1));
@@ -105,6 +110,8 @@ Loop arithmetic_loop(Op op) {
       case Op::Cos: return loop_of<T>([](V x) { return math::sine<1>(x); });
       case Op::Tanh: return loop_of<T>([](V x) { return math::tanh(x); });
       case Op::Gelu: return loop_of<T>([](V x) { return math::gelu(x); });
+      case Op::HardSigmoid: return loop_of<T>([](V x) { return hardsigmoid(x); });
+      case Op::HardSwish: return loop_of<T>([](V x) { return x * hardsigmoid(x); });
       case Op::Erf: return loop_of<T>([](V x) { return math::erf(x); });
       default: return wrapping_loop<T>(op);
     }

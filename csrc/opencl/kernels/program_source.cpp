@@ -48,8 +48,8 @@ const char* pattern(Op op, DType dtype) {
     case Op::And: return "$0 & $1";
     case Op::Or: return "$0 | $1";
     case Op::Xor: return "$0 ^ $1";
-    case Op::ShiftLeft: return "($U)$0 << $1";
-    case Op::ShiftRight: return "$0 >> $1";
+    case Op::ShiftLeft: return "($U)$1 < 8 * sizeof($T) ? ($U)$0 << $1 : 0";
+    case Op::ShiftRight: return "($U)$1 < 8 * sizeof($T) ? $0 >> $1 : -($0 < 0)";
     case Op::AddSaturate: return "add_sat($0, $1)";
     case Op::SubtractSaturate: return "sub_sat($0, $1)";
     case Op::MultiplyHigh: return "mul_hi($0, $1)";
@@ -71,6 +71,8 @@ const char* pattern(Op op, DType dtype) {
     case Op::Sin: return "sin($0)";
     case Op::Cos: return "cos($0)";
     case Op::Tanh: return "tanh($0)";
+    case Op::HardSigmoid: return "MINIMUM(MAXIMUM($0 + 3, 0), 6) * (($T)1 / 6)";
+    case Op::HardSwish: return "$0 * (MINIMUM(MAXIMUM($0 + 3, 0), 6) * (($T)1 / 6))";
     case Op::Gelu: return single ? "$0 / 2 * (1 + erf($0 * M_SQRT1_2_F))" : "$0 / 2 * erfc($0 * -M_SQRT1_2)";
     case Op::Erf: return "erf($0)";
     case Op::Dequantize: return "((float)$0 - $1) * $2";
