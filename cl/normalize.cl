@@ -75,6 +75,7 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(T, result), Problem p CONSTANT_PAR
     if (KIND == STANDARDIZE) {
       const T a = *FIRST(0), b = FIRST(0)[p.length / 2], c = FIRST(0)[p.length - 1];
       const T pivot = fmax(fmin(a, b), fmin(fmax(a, b), c));
+      barrier(CLK_GLOBAL_MEM_FENCE);  // In place, other members overwrite those three.
       TEAM_SUM(total, x.whole - pivot);
       shift = pivot + total / p.length;
     }
