@@ -125,13 +125,6 @@ class Tiled final : public Kernel {
     const bool transposes = bring_crossing_axis_inward(crossed) &&
                             area(crossed) >= std::min(kSmallArea, area(operands));
     if (transposes) operands = crossed;
-    if (area(operands) >= kSmallArea) return transposes;
-    // Short rows make larger tiles with the nearest long axis.
-    for (int axis = rank - 3; axis >= 0 && !transposes; --axis) {
-      if (operands[0].shape()[axis] < kTinyArea || operands[0].shape().back() < 8) continue;
-      for (Operand& operand : operands) operand = operand.moved(axis, rank - 2);
-      break;
-    }
     if (area(operands) >= kTinyArea) return transposes;
     // Any order in memory beats tiles of a few elements.
     const Dims& shape = operands[0].shape();
