@@ -145,18 +145,18 @@ def _integer_lstm(
     for key, operand in operands.items():
         if operand is None:
             continue
-        is_quantized = isinstance(operand, QTensor)
-        if not key.endswith("_bias") and (not is_quantized or operand.is_per_channel):
+        if key.endswith("_bias"):
+            if isinstance(operand, QTensor):
+                raise TypeError(
+                    f"{name}: {key} has a fixed scale, so pass its int32 values, not a QTensor"
+                )
+            values[key] = operand
+            quantizations.append((1.0, 0))
+        elif isinstance(operand, QTensor) and not operand.is_per_channel:
+            values[key] = operand.values
+            quantizations.append(_kind(operand)[1:])
+        else:
             raise TypeError(f"{name}: {key} must be a QTensor with one scale")
-        if key.endswith("_bias") and is_quantized:
-            raise TypeError(
-                f"{name}: {key} has a fixed scale, so pass its int32 values, not a QTensor"
-            )
-        values[key] = operand.values if is_quantized else operand
-        pair = (
-            (1.0, 0) if key.endswith("_bias") else (float(operand.scale), int(operand.zero_point))
-        )
-        quantizations.append(pair)
     x = operands["x"]
     if x is None:
         raise TypeError(f"{name}: x must be a QTensor with one scale")
