@@ -218,6 +218,11 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const T, a), TENSOR(const T, b),
 #if ROUNDS
     values.whole += TOTAL;
 #endif
+#if ACCUMULATES && C_VECTOR
+    values.whole += *(global Quad*)TARGET(0);
+#elif ACCUMULATES
+    EACH_RESULT_LANE if (IS_INSIDE(lane)) values.lanes[lane] += *TARGET(lane);
+#endif
     union {
       PASTE(STORED, 4) whole;
       STORED lanes[4];

@@ -30,7 +30,8 @@ def pytest_report_header(config):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        target = getattr(item, "callspec", None) and item.callspec.params.get("device")
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        target = given.get("device", given.get("backend"))
         if target == "opencl" or (target is None and "opencl" in item.fixturenames):
             item.add_marker("opencl")
 
@@ -49,6 +50,12 @@ def device(request):
     previous = native.set_cpu_isa(request.param.removeprefix("cpu-"))
     yield "cpu"
     native.set_cpu_isa(previous)
+
+
+@pytest.fixture(params=["cpu", "opencl"])
+def backend(request):
+    """As `device`, for what is the same on every instruction set."""
+    return "cpu" if request.param == "cpu" else request.getfixturevalue("opencl")
 
 
 @pytest.fixture

@@ -46,6 +46,14 @@ bool TensorInfo::may_overlap_itself() const {
   return false;
 }
 
+bool TensorInfo::is_laid_out_as(const TensorInfo& other) const {
+  if (shape != other.shape || dtype != other.dtype) return false;
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (shape[axis] > 1 && strides[axis] != other.strides[axis]) return false;
+  }
+  return true;
+}
+
 Dims TensorInfo::memory_order() const {
   Dims order = Dims::range(rank());
   std::stable_sort(order.begin(), order.end(),

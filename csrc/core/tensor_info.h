@@ -40,6 +40,8 @@ struct TensorInfo {
   bool is_unit(int axis) const { return strides[axis] == 1 || shape[axis] == 1; }
   // False only where no two elements can share memory.
   bool may_overlap_itself() const;
+  // Equal, but for the strides of axes with one element.
+  bool is_laid_out_as(const TensorInfo& other) const;
   // The axes from the largest stride to the smallest.
   Dims memory_order() const;
 

@@ -58,7 +58,10 @@ struct _cl_event;
   X(PROGRAM_BINARY_SIZES, 0x1165)       \
   X(PROGRAM_BINARIES, 0x1166)           \
   X(PROGRAM_BUILD_LOG, 0x1183)          \
-  X(KERNEL_WORK_GROUP_SIZE, 0x11B0)
+  X(KERNEL_WORK_GROUP_SIZE, 0x11B0)     \
+  X(QUEUE_PROFILING_ENABLE, 2)          \
+  X(PROFILING_COMMAND_START, 0x1282)    \
+  X(PROFILING_COMMAND_END, 0x1283)
 
 // The parameters that end every query, and every command.
 #define TENTACL_CL_QUERY uint32_t, size_t, void*, size_t*
@@ -95,6 +98,7 @@ struct _cl_event;
     TENTACL_CL_EVENTS, int32_t*)                                                                   \
   X(EnqueueUnmapMemObject, int32_t, _cl_command_queue*, _cl_mem*, void*, TENTACL_CL_EVENTS)        \
   X(WaitForEvents, int32_t, uint32_t, _cl_event* const*)                                           \
+  X(GetEventProfilingInfo, int32_t, _cl_event*, TENTACL_CL_QUERY)                                  \
   X(Flush, int32_t, _cl_command_queue*)                                                            \
   X(Finish, int32_t, _cl_command_queue*)                                                           \
   X(ReleaseContext, int32_t, _cl_context*)                                                         \

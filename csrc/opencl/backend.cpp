@@ -58,6 +58,7 @@ class OpenclBackend final : public Backend {
   bool can_hold(const TensorInfo& info) const override {
     return info_.supports(info.dtype) && info.bytes() <= info_.max_allocation;
   }
+  int64_t max_allocation() const override { return info_.max_allocation; }
   Speed speed() const override {
     // The bytes are those that cross to or from the host, and the latency is that of a round trip.
     constexpr double kShareOfPeak = 0.4, kBytesPerSecond = 12e9, kLatency = 80e-6;

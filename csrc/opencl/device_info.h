@@ -5,6 +5,7 @@
 
 #include "core/dtype.h"
 #include "opencl/api.h"
+#include "ops/variants.h"
 
 namespace tentacl::opencl {
 
@@ -21,7 +22,8 @@ struct DeviceInfo {
   bool has_float64, has_int64;
 
   bool supports(DType dtype) const {
-    if (dtype == DType::Float64 || dtype == DType::Complex128) return has_float64;
+    if (dtype == DType::Float64 || dtype == DType::Complex128)
+      return has_float64 && !is_forced("device.no_float64");
     return size_of(dtype) < 8 || has_int64;
   }
 };

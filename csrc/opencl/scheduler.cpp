@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/variants.h"
+
 namespace tentacl::opencl {
 namespace {
 
@@ -17,9 +19,11 @@ Owned<_cl_context> create_context(const DeviceInfo& info) {
   return context;
 }
 
-Owned<_cl_command_queue> create_queue(_cl_context* context, const DeviceInfo& info) {
+Owned<_cl_command_queue> create_queue(_cl_context* context, const DeviceInfo& info,
+                                      uint64_t properties = 0) {
   int32_t status;
-  Owned<_cl_command_queue> queue(api().CreateCommandQueue(context, info.device, 0, &status));
+  Owned<_cl_command_queue> queue(
+      api().CreateCommandQueue(context, info.device, properties, &status));
   check(status, "clCreateCommandQueue");
   return queue;
 }
@@ -40,6 +44,10 @@ Scheduler::Scheduler(const std::string& id, const DeviceInfo& info, DiskCache di
             pool_bound(info)),
       programs_(info, context_.get(), std::move(disk)) {}
 
+const CompiledKernel& Scheduler::compile(const std::string& source) {
+  return programs_.get(with_planted_fault(source));
+}
+
 _cl_mem* Scheduler::create_buffer(int64_t bytes, bool host_visible) const {
   const uint64_t flags = cl::MEM_READ_WRITE | (host_visible ? cl::MEM_ALLOC_HOST_PTR : 0);
   int32_t status;
@@ -59,13 +67,36 @@ void Scheduler::Launch::tensor(Address address, int element_size) {
   value(&start, scheduler_.info_.has_int64 ? 8 : 4);
 }
 
-void Scheduler::Launch::enqueue(int64_t groups, int64_t group_size) {
+void Scheduler::Launch::submit(_cl_command_queue* queue, int64_t groups, int64_t group_size,
+                               _cl_event** event) {
   const size_t global = groups * group_size, local = group_size;
   scheduler_.enqueue("clEnqueueNDRangeKernel", [&] {
-    return api_.EnqueueNDRangeKernel(scheduler_.queue(), kernel_, 1, nullptr, & global, & local, 0,
-                                     nullptr, nullptr);
+    return api_.EnqueueNDRangeKernel(queue, kernel_, 1, nullptr, & global, & local, 0, nullptr,
+                                     event);
   });
+}
+
+void Scheduler::Launch::enqueue(int64_t groups, int64_t group_size) {
+  submit(scheduler_.queue(), groups, group_size, nullptr);
   if (++scheduler_.launches_ % kLaunchesPerFlush == 0) scheduler_.flush();
+}
+
+double Scheduler::Launch::time(int64_t groups, int64_t group_size) {
+  Owned<_cl_command_queue>& queue = scheduler_.timing_queue_;
+  if (!queue)
+    queue = create_queue(scheduler_.context_.get(), scheduler_.info_, cl::QUEUE_PROFILING_ENABLE);
+  scheduler_.sync();
+  _cl_event* event = nullptr;
+  submit(queue.get(), groups, group_size, &event);
+  const Owned<_cl_event> owned(event);
+  check(api_.WaitForEvents(1, &event), "clWaitForEvents");
+  const auto nanoseconds = [&](uint32_t moment) {
+    uint64_t value = 0;
+    check(api_.GetEventProfilingInfo(event, moment, sizeof value, &value, nullptr),
+          "clGetEventProfilingInfo");
+    return value;
+  };
+  return 1e-9 * (nanoseconds(cl::PROFILING_COMMAND_END) - nanoseconds(cl::PROFILING_COMMAND_START));
 }
 
 }  // namespace tentacl::opencl

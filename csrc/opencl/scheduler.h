@@ -16,7 +16,7 @@ class Scheduler {
   const DeviceInfo& info() const { return info_; }
   _cl_command_queue* queue() const { return queue_.get(); }
   BufferPool& pool() { return pool_; }
-  const CompiledKernel& compile(const std::string& source) { return programs_.get(source); }
+  const CompiledKernel& compile(const std::string& source);
 
   // Null when memory has run out.
   _cl_mem* create_buffer(int64_t bytes, bool host_visible) const;
@@ -53,8 +53,12 @@ class Scheduler {
     // For a TENSOR parameter of cl/common.cl.
     void tensor(Address address, int element_size);
     void enqueue(int64_t groups, int64_t group_size);
+    // Runs it alone, and returns the seconds between its start and its end on the device.
+    double time(int64_t groups, int64_t group_size);
 
    private:
+    void submit(_cl_command_queue* queue, int64_t groups, int64_t group_size, _cl_event** event);
+
     const Api& api_;  // First, so that a forked child throws before it touches the mutex.
     Scheduler& scheduler_;
     _cl_kernel* const kernel_;
@@ -66,6 +70,7 @@ class Scheduler {
   const DeviceInfo& info_;
   const Owned<_cl_context> context_;
   const Owned<_cl_command_queue> queue_;
+  Owned<_cl_command_queue> timing_queue_;  // Apart, because taking times slows some drivers.
   BufferPool pool_;
   ProgramCache programs_;
   std::mutex mutex_;

@@ -138,6 +138,7 @@ void define_power(Definition& op, Attrs& attrs) {
     return known == -1 && is_float(dtype) ? 1 / a : a.apply(Op::Power, {b});
   });
   if (!checked) return;
+  op.program.reset();
   op.lower = [lower = op.lower](Recipe& recipe, const Operands& src, const Operands& dst) {
     if (dst[0].info.size() == 0) return;
     fail_if_greatest(recipe, {src[1]}, [](const Values& in) { return in[0] < 0; }, {},
@@ -161,6 +162,7 @@ void define_prelu(Definition& op, Attrs& attrs) {
   if (!per_channel) return;
   op.src[1] = weight;
   op.pointwise = false;
+  op.program.reset();
   op.lower = [=, lower = op.lower](Recipe& recipe, const Operands& src, const Operands& dst) {
     lower(recipe, {src[0], src[1].along(axis, rank)}, dst);
   };

@@ -1,12 +1,14 @@
 // What the CPU and OpenCL back ends implement.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "core/device.h"
+#include "ops/constant.h"
 #include "ops/operand.h"
 #include "ops/primitives.h"
 
@@ -18,10 +20,18 @@ class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  // Offers the sources that will never change, for packing; the others have no memory.
-  virtual void prepare(std::span<const Address> /*constants*/) {}
+  // Offers the sources that will never change, for packing.
+  virtual void prepare(std::span<const ConstantSource> /*sources*/) {}
   // Takes the addresses of the sources, the destination and the workspace, in that order.
   virtual void run(const Address* operands) const = 0;
+  // The same, but waits for its device, and returns the seconds that the work took there.
+  virtual double timed_run(const Address* operands, Device& device) const {
+    device.sync();
+    const auto start = std::chrono::steady_clock::now();
+    run(operands);
+    device.sync();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
 
   std::vector<TensorInfo> workspace;
   std::vector<std::string_view> variants;  // Those of Backend::variants() that it uses.
@@ -40,6 +50,7 @@ class Backend : public Device {
   virtual std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) = 0;
   virtual std::vector<std::string_view> variants() const = 0;
   virtual bool can_hold(const TensorInfo& info) const = 0;
+  virtual int64_t max_allocation() const = 0;
   virtual Speed speed() const = 0;
 
  protected:

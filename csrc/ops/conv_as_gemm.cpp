@@ -39,8 +39,8 @@ ConvOrder natural_order(const TensorInfo& image) {
 std::pair<std::string_view, ConvOrder> choose_conv_order(const Conv& conv,
                                                          const Operands& operands) {
   const bool planar = natural_order(operands.back().info) == ConvOrder::ChannelsFirst;
-  const auto name = choose_variant(
-      {{"conv.channels_first", !conv.requantize, planar}, {"conv.channels_last", true, true}});
+  const auto name = choose_variant({{"conv.channels_first", !conv.product.requantize, planar},
+                                    {"conv.channels_last", true, true}});
   return {name, name == "conv.channels_first" ? ConvOrder::ChannelsFirst : ConvOrder::ChannelsLast};
 }
 

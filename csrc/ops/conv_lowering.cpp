@@ -35,12 +35,14 @@ void add_depthwise(Recipe& recipe, const Axes& axes, Product product) {
         TensorInfo(x.shape().with(3, outputs), x.dtype()).packed(x.info.memory_order()));
     recipe.copy(x.with_axis(4), product.src[0].split(3, channels, outputs / channels));
   }
-  product.add(recipe, Window{axes[0], axes[1], Window::Depthwise, false, product.activation,
-                             product.requantize});
+  add_apart(recipe, product, [&](const Product& sums) {
+    sums.add(recipe,
+             Window{axes[0], axes[1], Window::Depthwise, false, sums.activation, sums.requantize});
+  });
 }
 
 void add_dense(Recipe& recipe, const Axes& axes, int64_t groups, const Product& product) {
-  const Conv conv{axes[0], axes[1], groups, product.activation, product.requantize};
+  const Conv conv{axes[0], axes[1], groups, product.step()};
   if (!add_as_gemm(recipe, conv, product)) product.add(recipe, conv);
 }
 

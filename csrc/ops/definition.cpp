@@ -38,6 +38,7 @@ Definition define_row(const OperatorRow& row, std::vector<TensorInfo> src, Attrs
   op.src = std::move(src);
   row.define(op, attrs);
   attrs.refuse_rest();
+  if (op.program && op.flops == 0) op.flops = op.dst[0].size();
   op.src.insert(op.src.end(), parameters.begin(), parameters.end());
   return op;
 }

@@ -20,6 +20,14 @@ struct Definition {
   std::vector<TensorInfo> dst;
   std::function<void(Recipe&, const Operands& src, const Operands& dst)> lower;
 
+  // Set if the operator is no more than this, on its broadcast operands.
+  std::optional<Program> program;
+  // Set for a float product with no activation: the same as `lower`, but ending in this one, which
+  // is in the dtype of the sums. With `accumulates`, what dst holds is added first.
+  std::function<void(Recipe&, const Operands& src, const Operand& dst, const Program& activation,
+                     bool accumulates)>
+      lower_with_epilogue;
+
   // Set for a call on QTensors. Their scales and zero points follow the operands that the operator
   // sees while it is being defined.
   std::optional<Quantization> quantization;
@@ -42,6 +50,10 @@ struct Definition {
 
 // Throws an Error that names the operator if the call is wrong.
 Definition define(const std::string& name, std::vector<TensorInfo> src, Attrs attrs);
+inline Definition define(const std::string& name, std::vector<TensorInfo> src,
+                         const AttrWriter& attrs) {
+  return define(name, std::move(src), Attrs(attrs.words));
+}
 
 // Puts the operator's name in front of any Error from `body`.
 template <class Body>

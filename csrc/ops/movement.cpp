@@ -78,7 +78,8 @@ Operands staged(Recipe& recipe, Operands src, DType dtype) {
   return src;
 }
 
-// Inputs that are matrices of rows go in one step; any others are copied one by one.
+// Inputs that are matrices of rows go in one step; any others are copied one by one, unless they
+// are in place already.
 void lower_concatenate(Recipe& recipe, const Operands& src, int axis, const Operand& dst) {
   if (dst.info.size() == 0) return;
   const auto matrix = [&](const Operand& x) -> std::optional<Operand> {
@@ -97,7 +98,7 @@ void lower_concatenate(Recipe& recipe, const Operands& src, int axis, const Oper
   for (const Operand& piece : src) {
     const int64_t size = piece.shape()[axis];
     if (size == 0) continue;
-    if (matrix(dst) && matrix(piece)) {
+    if (matrix(dst) && matrix(piece) && !piece.coincides(dst.slice(axis, end, size))) {
       if (run.empty()) begin = end;
       run.push_back(*matrix(piece));
     } else {

@@ -23,6 +23,7 @@ struct Operand {
   const Dims& shape() const { return info.shape; }
   const Dims& strides() const { return info.strides; }
   DType dtype() const { return info.dtype; }
+  int64_t byte_offset() const { return offset * size_of(dtype()); }
 
   Operand view(const TensorInfo& layout, int64_t shift = 0) const {
     return {device, layout, slot, offset + shift, alignment};
@@ -55,6 +56,11 @@ struct Operand {
       if (other != axis && info.shape[other] > 1 && info.strides[other] % width) return false;
     }
     return true;
+  }
+
+  // Whether each element lies at the same place in both.
+  bool coincides(const Operand& other) const {
+    return slot == other.slot && offset == other.offset && info.is_laid_out_as(other.info);
   }
 
   friend bool operator==(const Operand&, const Operand&) = default;

@@ -13,16 +13,26 @@ Dims broadcast_operands(const std::vector<TensorInfo>& src) {
   return shape;
 }
 
+void define_program(Definition& op, const Program& program) {
+  op.dst = {{broadcast_operands(op.src), program.dtype()}};
+  op.pointwise = true;
+  op.program = program;
+  op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
+    recipe.elementwise(program, src, dst[0]);
+  };
+}
+
+void accumulate(Recipe& recipe, const Operand& sums, const Program& activation,
+                const Operand& dst) {
+  recipe.map(
+      {sums, dst}, [&](const Values& in) { return (in[0] + in[1]).through(activation); }, dst);
+}
+
 void define_pointwise(Definition& op, DType result, const Formula& formula) {
   std::vector<DType> dtypes;
   for (const TensorInfo& info : op.src) dtypes.push_back(info.dtype);
-  op.dst = {{broadcast_operands(op.src), result}};
-  op.pointwise = true;
-  op.lower = [program = program_of(dtypes, [&](const Values& in) {
-                return formula(in).cast(result);
-              })](Recipe& recipe, const Operands& src, const Operands& dst) {
-    recipe.elementwise(program, src, dst[0]);
-  };
+  define_program(op,
+                 program_of(dtypes, [&](const Values& in) { return formula(in).cast(result); }));
 }
 
 void define_promoted(Definition& op, DType common, DType result, const Formula& formula) {

@@ -20,7 +20,7 @@ struct Elementwise {
 //   dst = round(clamp((float(sum + bias) + excess) * multiplier, low, high)) + zero point
 struct Requantize {
   // Multiplier, Low, High and Excess are the bits of floats. Padding is what a Window reads outside
-  // its image.// image.
+  // its image.
   enum Row { Bias, Multiplier, Low, High, ZeroPoint, Padding, Excess, kRows };
   int64_t row_stride = 0;
 
@@ -36,6 +36,7 @@ struct Gemm {
   static constexpr int kBatchRank = 3;
   Program activation;
   Requantize requantize;
+  bool accumulates = false;  // What dst holds is added too, before the activation.
 };
 
 // src = (x, weight) or (x, weight, bias). Whatever their order in memory, x and dst have the axes
@@ -43,8 +44,7 @@ struct Gemm {
 struct Conv {
   WindowAxis y, x;
   int64_t groups;
-  Program activation;
-  Requantize requantize;
+  Gemm product;
 };
 
 // Reduces a window of each channel on its own. The axes are as in Conv, with one input channel per

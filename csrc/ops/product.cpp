@@ -1,6 +1,6 @@
 #include "ops/product.h"
 
-#include "ops/promotion.h"
+#include "ops/pointwise.h"
 #include "ops/quantized_product.h"
 #include "ops/reduce.h"
 
@@ -101,7 +101,8 @@ void add_gemm(Recipe& recipe, Product product) {
     return;
   }
   if (operands[0].shape().back() > kMaxDepth && is_float(product.dtype))
-    return add_deep_gemm(recipe, with_operands(operands));
+    return add_apart(recipe, with_operands(operands),
+                     [&](Product sums) { add_deep_gemm(recipe, sums); });
 
   for (Operand& operand : operands) {
     while (operand.info.rank() < kGemmRank) operand.info = operand.info.with_axis(0);
@@ -114,15 +115,24 @@ void add_gemm(Recipe& recipe, Product product) {
     std::swap(operands[0], operands[1]);
     for (Operand& operand : operands) operand.info = operand.info.transposed();
   }
-  with_operands(operands).add(recipe, Gemm{product.activation, product.requantize});
+  with_operands(operands).add(recipe, product.step());
+}
+
+void add_apart(Recipe& recipe, const Product& product, const std::function<void(Product)>& lower) {
+  if (!product.accumulates) return lower(product);
+  const Operand sums = recipe.temporary(product.dst.info.packed_as(product.dtype));
+  lower(Product::plain(product.src, sums, product.dtype));
+  accumulate(recipe, sums, product.activation, product.dst);
 }
 
 void add_bias_alone(Recipe& recipe, const Product& product, int bias_axis) {
   const bool has_bias = product.src.size() == 3;
   const Operand row = recipe.temporary({has_bias ? product.src[2].shape() : Dims(), product.dtype});
   has_bias ? recipe.copy(product.src[2], row) : recipe.fill(row, 0);
+  const Operand spread = row.along(bias_axis, product.dst.rank());
+  if (product.accumulates) return accumulate(recipe, spread, product.activation, product.dst);
   recipe.elementwise(product.activation, {row}, row);
-  recipe.copy(row.along(bias_axis, product.dst.rank()), product.dst);
+  recipe.copy(spread, product.dst);
 }
 
 void define_product(Definition& op, const Activation& activation, const ProductRules& rules) {
@@ -136,12 +146,17 @@ void define_product(Definition& op, const Activation& activation, const ProductR
   if (op.quantization) return define_quantized(op, activation, rules, outputs);
   const DType dtype = activation.result_dtype(promote(op.src)), sum = accumulator_dtype(dtype);
   op.dst = {{rules.shape, dtype}};
-  op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
-    if (dst[0].info.size() == 0) return;
-    Product product = Product::plain(src, dst[0], sum);
-    if (is_float(dtype)) product.activation = activation.program(sum);
+  const auto lower = [=](Recipe& recipe, const Operands& src, const Operand& dst,
+                         const Program& epilogue, bool accumulates) {
+    if (dst.info.size() == 0) return;
+    const Product product{src, dst, sum, epilogue, {}, accumulates};
     src[0].info.size() == 0 ? add_bias_alone(recipe, product, rules.bias_axis)
                             : rules.lower(recipe, product);
+  };
+  if (is_float(dtype) && activation.is_identity()) op.lower_with_epilogue = lower;
+  op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
+    lower(recipe, src, dst[0], is_float(dtype) ? activation.program(sum) : Program::identity(sum),
+          false);
     // Integer sums wrap to their dtype before any activation, so it cannot be fused.
     if (!is_float(dtype) && !activation.is_identity())
       recipe.elementwise(activation.program(dtype), dst, dst[0]);

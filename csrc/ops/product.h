@@ -15,10 +15,12 @@ struct Product {
   DType dtype;
   Program activation;
   Requantize requantize;
+  bool accumulates = false;
 
   static Product plain(Operands src, const Operand& dst, DType dtype) {
     return {std::move(src), dst, dtype, Program::identity(dtype), {}};
   }
+  Gemm step() const { return {activation, requantize, accumulates}; }
   // Adds a step on these operands.
   void add(Recipe& recipe, const Primitive& primitive) const {
     recipe.add(primitive, src, dst, requantize ? std::nullopt : std::optional(dtype));
@@ -42,6 +44,10 @@ void define_product(Definition& op, const Activation& activation, const ProductR
 
 // Adds a Gemm step. The factors have at least two axes, and they and the bias broadcast to dst.
 void add_gemm(Recipe& recipe, Product product);
+
+// For a way to compute a product that cannot accumulate: lets `lower` write the sums to a
+// temporary, and then adds that.
+void add_apart(Recipe& recipe, const Product& product, const std::function<void(Product)>& lower);
 
 // For sums with no terms.
 void add_bias_alone(Recipe& recipe, const Product& product, int bias_axis);

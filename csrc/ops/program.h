@@ -84,6 +84,11 @@ struct Program {
   static Program copy(DType from, DType to);
   static Program identity(DType dtype) { return copy(dtype, dtype); }
 
+  // Appends another program, with these values as its inputs. Returns the position of its result.
+  int splice(const Program& other, const std::vector<int>& inputs);
+  // Makes the value at this position the result.
+  void end_in(int position);
+
   DType dtype() const { return code.back().dtype; }
   bool is_identity() const { return code.size() == 1 && code[0].op == Op::Input; }
   // The bounds, if all it does is clamp one float between constants.

@@ -34,32 +34,48 @@ class Check : public Kernel {
   Error error_;
 };
 
-// Whether each element lies at the same place in both.
-bool same_layout(const TensorInfo& a, const TensorInfo& b) {
-  if (a.shape != b.shape || a.dtype != b.dtype) return false;
-  for (int axis = 0; axis < a.rank(); ++axis) {
-    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return true;
+Fingerprint& add_program(Fingerprint& function, const Program& program) {
+  function.add(program.code.size());
+  for (const auto& [op, dtype, args, bits] : program.code) function.add(op, dtype, args, bits);
+  return function;
+}
+
+std::optional<Fingerprint> function_of(const Primitive& primitive) {
+  Fingerprint function = Fingerprint().add(primitive.index());
+  if (auto* step = std::get_if<Elementwise>(&primitive))
+    return add_program(function, step->program);
+  if (auto* step = std::get_if<Reduce>(&primitive))
+    return add_program(add_program(function.add(step->kind), step->map), step->finish);
+  return std::holds_alternative<Concatenate>(primitive) ? std::optional(function) : std::nullopt;
+}
+
+bool accumulates(const Primitive& primitive) {
+  if (auto* step = std::get_if<Conv>(&primitive)) return step->product.accumulates;
+  return std::holds_alternative<Gemm>(primitive) && std::get<Gemm>(primitive).accumulates;
 }
 
 }  // namespace
 
 Operand Recipe::temporary(const TensorInfo& info, Device* device) {
-  temporaries.push_back({device, info, first_temporary_ + int(temporaries.size())});
-  constants.emplace_back();
-  return temporaries.back();
+  temporaries_.push_back({device, info.extent().size() * size_of(info.dtype)});
+  return {device, info, slot_count() - 1};
+}
+
+Operand Recipe::constant(std::shared_ptr<Constant> values, const TensorInfo& info, Device* device) {
+  const Operand result = temporary(info, device);
+  temporaries_.back().constant = std::move(values);
+  return result;
 }
 
 Operand Recipe::table(const std::vector<double>& values, const Dims& shape, DType dtype,
                       Device* device) {
   const auto as = [&]<class T>(T) {
     const std::vector<T> data(values.begin(), values.end());
-    const Operand result = temporary({shape, dtype}, device ? device : &device_);
-    constants.back() = result.device->allocate(result.info.bytes());
-    if (!data.empty())
-      result.device->upload({constants.back().get(), 0}, data.data(), result.info.bytes());
-    return result;
+    const TensorInfo info(shape, dtype);
+    Device& home = device ? *device : *device_;
+    const Buffer buffer = home.allocate(info.bytes());
+    if (!data.empty()) home.upload({buffer.get(), 0}, data.data(), info.bytes());
+    return constant(std::make_shared<Constant>(Constant{buffer}), info, &home);
   };
   if (is_float(dtype)) return size_of(dtype) == 4 ? as(float()) : as(double());
   return size_of(dtype) == 2 ? as(int16_t()) : size_of(dtype) == 4 ? as(int32_t()) : as(int64_t());
@@ -112,12 +128,17 @@ void Recipe::fill(const Operand& dst, double value) {
 
 void Recipe::fail_if(const Operand& flag, Error error) {
   const Operand here = on(&host_, flag);
-  steps.push_back({std::make_unique<Check>(std::move(error)), {here, here}, 1});
+  add_step(std::make_unique<Check>(std::move(error)), {here, here}, 1);
+}
+
+void Recipe::add_step(std::unique_ptr<Kernel> kernel, Operands operands, size_t source_count,
+                      std::optional<Fingerprint> function) {
+  steps.push_back({std::move(kernel), std::move(operands), source_count, part_, function});
 }
 
 Operand Recipe::as(const Operand& operand, DType dtype, bool contiguous) {
   if (operand.dtype() == dtype && (!contiguous || operand.info.is_contiguous())) return operand;
-  if (!contiguous) return copy_of(operand, operand.info.packed_as(dtype), &device_);
+  if (!contiguous) return copy_of(operand, operand.info.packed_as(dtype), device_);
   const Operand result = temporary({operand.shape(), dtype});
   copy(operand, result);
   return result;
@@ -166,8 +187,9 @@ void Recipe::append(const Primitive& primitive, const Operands& given, Operands 
   const bool indirect = wanted.back().slot == Operand::kUnplaced;
   if (indirect) wanted.back() = temporary(wanted.back().info, dst.device);
   const Operand written = wanted.back();
+  if (accumulates(primitive)) copy(dst, written);
   for (const TensorInfo& info : kernel->workspace) wanted.push_back(temporary(info, dst.device));
-  steps.push_back({std::move(kernel), std::move(wanted), source_count});
+  add_step(std::move(kernel), std::move(wanted), source_count, function_of(primitive));
   if (indirect) copy(written, dst);
 }
 
@@ -193,7 +215,7 @@ Operand Recipe::reshape(const Operand& operand, const Dims& shape) {
 }
 
 void Recipe::copy(const Operand& src, const Operand& dst) {
-  if (dst.info.size() == 0) return;
+  if (dst.info.size() == 0 || src.coincides(dst)) return;
   if (src.dtype() == DType::Complex128 || dst.dtype() == DType::Complex128) {
     if (!is_complex(src.dtype()) || !is_complex(dst.dtype())) {
       fail(ErrorKind::Type, "complex128 converts only to and from complex64");
@@ -213,8 +235,8 @@ void Recipe::copy(const Operand& src, const Operand& dst) {
 
 // Only dense blocks cross. Each side packs, casts or unpacks with its own kernels.
 void Recipe::transfer(const Operand& src, const Operand& dst) {
-  if (src.info.is_dense() && same_layout(src.info, dst.info)) {
-    steps.push_back({std::make_unique<Transfer>(src, dst), {src, dst}, 1});
+  if (src.info.is_dense() && src.info.is_laid_out_as(dst.info)) {
+    add_step(std::make_unique<Transfer>(src, dst), {src, dst}, 1, Fingerprint());
   } else if (dst.info.is_dense() && src.info.unbroadcast().shape == dst.shape() &&
              (!src.info.is_dense() || size_of(dst.dtype()) < size_of(src.dtype()))) {
     transfer(copy_of(src, dst.info, src.device), dst);

@@ -17,15 +17,31 @@ class Recipe {
     std::unique_ptr<Kernel> kernel;
     Operands operands;  // Sources, destination, workspace.
     size_t source_count;
+    int part;
+    // Stands for what it computes from its operands, if that is of a kind that weights go through.
+    std::optional<Fingerprint> function;
+
+    std::span<const Operand> sources() const { return {operands.data(), source_count}; }
+    const Operand& result() const { return operands[source_count]; }
+  };
+  struct Temporary {
+    Device* device;
+    int64_t bytes;
+    std::shared_ptr<Constant> constant;  // Null if it lives in the arena.
   };
 
   // Work runs on `device`. Slots below `first_temporary` are the caller's.
   Recipe(Backend& device, Backend& host, int first_temporary)
-      : device_(device), host_(host), first_temporary_(first_temporary) {}
+      : device_(&device), host_(host), first_temporary_(first_temporary) {}
+
+  // A network's recipe has a part for each operator.
+  void begin_part(int part, Backend& device) { part_ = part, device_ = &device; }
 
   // `info` must be dense, apart from broadcast axes.
-  Operand temporary(const TensorInfo& info) { return temporary(info, &device_); }
+  Operand temporary(const TensorInfo& info) { return temporary(info, device_); }
   Operand temporary(const TensorInfo& info, Device* device);
+
+  Operand constant(std::shared_ptr<Constant> values, const TensorInfo& info, Device* device);
 
   // A table that is made once, with the plan.
   // It is int16, int32, int64, float32 or float64, and on the recipe's device unless another is
@@ -46,9 +62,11 @@ class Recipe {
   // Runs any other primitive; with `dtype`, after casting all its operands to that.
   void add(const Primitive& primitive, Operands src, const Operand& dst,
            std::optional<DType> dtype = {});
+  void add_step(std::unique_ptr<Kernel> kernel, Operands operands, size_t source_count,
+                std::optional<Fingerprint> function = {});
   // Stops the run with this error if the one boolean is true. On OpenCL it waits for that boolean.
   void fail_if(const Operand& flag, Error error);
-  // Broadcasts and casts, within a device or between any two.
+  // Broadcasts and casts, within a device or between any two. Nothing is copied onto itself.
   void copy(const Operand& src, const Operand& dst);
   // The operand itself if it is on `device`, else a copy there.
   Operand on(Device* device, const Operand& operand);
@@ -63,21 +81,24 @@ class Recipe {
   // A view where the strides allow one, else a view of a copy.
   Operand reshape(const Operand& operand, const Dims& shape);
 
-  Backend& device() const { return device_; }
+  Backend& device() const { return *device_; }
   Backend& host() const { return host_; }
 
+  int first_temporary() const { return first_temporary_; }
+  int slot_count() const { return first_temporary_ + int(temporaries_.size()); }
+  Temporary& temporary_in(int slot) { return temporaries_[slot - first_temporary_]; }
+
   std::vector<Step> steps;
-  Operands temporaries;
-  std::vector<Buffer> constants;  // Per temporary; empty for most.
 
  private:
   Operand copy_of(const Operand& operand, const TensorInfo& layout, Device* device);
   void append(const Primitive& primitive, const Operands& given, Operands wanted);
   void transfer(const Operand& src, const Operand& dst);
 
-  Backend& device_;
+  Backend* device_;
   Backend& host_;
-  int first_temporary_;
+  int first_temporary_, part_ = 0;
+  std::vector<Temporary> temporaries_;
 };
 
 }  // namespace tentacl

@@ -126,6 +126,8 @@ void define_astype(Definition& op, Attrs& attrs) {
     fail(ErrorKind::Type, "converting to ", *dtype, " would drop the imaginary parts");
   }
   if (kind_of(*dtype) >= Kind::Float && *dtype != DType::Complex128) op.pass_scalars_as(*dtype);
+  if (op.src[0].dtype != DType::Complex128 && *dtype != DType::Complex128)
+    return define_program(op, Program::copy(op.src[0].dtype, *dtype));
   op.dst = {{op.src[0].shape, *dtype}};
   op.pointwise = true;
   op.lower = [](Recipe& recipe, const Operands& src, const Operands& dst) {

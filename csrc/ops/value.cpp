@@ -50,10 +50,11 @@ Value Value::apply(Op op, const std::vector<Term>& others, std::optional<DType> 
   return emit(*program_, std::move(instruction));
 }
 
-void Value::finish() const {
-  const bool is_last = index_ + 1 == int(program_->code.size());
-  if (!is_last) apply(Op::Bitcast);
+Value Value::through(const Program& function) const {
+  return {program_, program_->splice(function, {index_})};
 }
+
+void Value::finish() const { program_->end_in(index_); }
 
 Program program_of(const std::vector<DType>& inputs, const Formula& formula) {
   Program program;

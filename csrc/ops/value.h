@@ -29,6 +29,9 @@ class Value {
   // Numbers among the other arguments take this value's dtype, as does the result by default.
   Value apply(Op op, const std::vector<Term>& others = {}, std::optional<DType> result = {}) const;
 
+  // The result of another program, which has this as its one input.
+  Value through(const Program& function) const;
+
   // Makes this the program's last step.
   void finish() const;
 

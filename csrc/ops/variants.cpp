@@ -11,6 +11,7 @@ std::mutex mutex;
 std::atomic<bool> any_forced{false};  // Keeps ordinary use off the mutex, and so safe to fork.
 std::vector<std::string> forced;
 std::vector<std::string> launches;
+std::pair<std::string, std::string> fault;
 
 }  // namespace
 
@@ -36,6 +37,20 @@ std::string_view choose_variant(std::initializer_list<Candidate> candidates) {
     if (candidate.able && candidate.preferred) return candidate.name;
   }
   return (candidates.end() - 1)->name;
+}
+
+void plant_fault(const std::string& right, const std::string& wrong) {
+  const std::lock_guard lock(mutex);
+  fault = {right, wrong};
+}
+
+std::string with_planted_fault(std::string source) {
+  const std::lock_guard lock(mutex);
+  const auto& [right, wrong] = fault;
+  for (size_t at = 0; !right.empty() && (at = source.find(right, at)) != source.npos;
+       at += wrong.size())
+    source.replace(at, right.size(), wrong);
+  return source;
 }
 
 void record_launch(std::string_view variant) {

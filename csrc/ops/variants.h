@@ -22,6 +22,10 @@ struct Candidate {
 // A forced candidate that is able, else the first that is able and preferred, else the last.
 std::string_view choose_variant(std::initializer_list<Candidate> candidates);
 
+// From now on, OpenCL kernels are compiled with `wrong` in place of `right`. Empty texts end that.
+void plant_fault(const std::string& right, const std::string& wrong);
+std::string with_planted_fault(std::string source);
+
 // While this is set, the variant of each launch is noted.
 extern std::atomic<bool> recording_launches;
 void record_launch(std::string_view variant);

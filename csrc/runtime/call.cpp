@@ -7,6 +7,7 @@ namespace tentacl {
 namespace {
 
 PlanCache& cache = *new PlanCache(64 << 20);
+uint64_t clearings = 0;
 
 }  // namespace
 
@@ -33,10 +34,16 @@ void Call::build() {
   const Definition definition =
       define(name, std::move(src), Attrs({attrs.words.data(), attr_words_}));
   Backend& device = device_ ? backend_of(device_) : device_for_call(definition, gpu_);
-  plan_ = std::make_shared<Plan>(name, definition, pack, device, *results_device_);
+  plan_ = plan_for(name, definition, pack, device, *results_device_);
 }
 
 void Call::remember() { cache.insert(attrs.words, plan_); }
-void Call::forget_all() { cache.clear(); }
+
+void Call::forget_all() {
+  cache.clear();
+  ++clearings;
+}
+
+uint64_t Call::generation() { return clearings; }
 
 }  // namespace tentacl

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "ops/attrs.h"
-#include "runtime/plan.h"
+#include "runtime/lowering.h"
 
 namespace tentacl {
 
@@ -23,6 +23,8 @@ class Call {
   void build();
   void remember();
   static void forget_all();
+  // Counts the calls of forget_all(), so that other caches of plans can follow it.
+  static uint64_t generation();
 
   const Plan& plan() const { return *plan_; }
 

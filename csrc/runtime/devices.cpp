@@ -36,6 +36,19 @@ Device* running_gpu() {
   return nullptr;
 }
 
+bool is_faster_on(Device* gpu, const Workload& workload) {
+  // Large and small GPUs alike do about this many of Speed's flops in the time of a byte.
+  constexpr double kStepsPerRoundTrip = 12, kFlopsPerByte = 8;
+  const Speed here = cpu::backend().speed(), there = backend_of(gpu).speed();
+  const double host_seconds =
+      std::max(workload.flops / here.flops, workload.bytes / here.bytes_per_second);
+  const double gpu_seconds =
+      there.latency_seconds * (1 + workload.sequential_steps / kStepsPerRoundTrip) +
+      std::max(workload.flops, workload.bytes * kFlopsPerByte) / there.flops +
+      workload.crossing_bytes / there.bytes_per_second;
+  return gpu_seconds < host_seconds;
+}
+
 Backend& device_for_call(const Definition& definition, Device* gpu) {
   Backend& host = cpu::backend();
   if (!gpu) return host;
@@ -47,14 +60,8 @@ Backend& device_for_call(const Definition& definition, Device* gpu) {
       bytes += info.unbroadcast().bytes();
     }
   }
-  constexpr double kStepsPerRoundTrip = 12;
-  const Speed here = host.speed(), there = backend_of(gpu).speed();
-  const double host_seconds =
-      std::max(definition.flops / here.flops, bytes / here.bytes_per_second);
-  const double gpu_seconds =
-      there.latency_seconds * (1 + definition.sequential_steps / kStepsPerRoundTrip) +
-      definition.flops / there.flops + bytes / there.bytes_per_second;
-  return gpu_seconds < host_seconds ? backend_of(gpu) : host;
+  const Workload workload{definition.flops, bytes, bytes, double(definition.sequential_steps)};
+  return is_faster_on(gpu, workload) ? backend_of(gpu) : host;
 }
 
 }  // namespace tentacl

@@ -21,6 +21,15 @@ Device* device_for_tensor(const TensorInfo& info);
 // The best GPU that is already in use, or null.
 Device* running_gpu();
 
+// What running one or more operators on host arrays takes.
+struct Workload {
+  double flops = 0;
+  double bytes = 0;           // That the operators read and write.
+  double crossing_bytes = 0;  // That would have to go to a GPU, or come back.
+  double sequential_steps = 0;
+};
+bool is_faster_on(Device* gpu, const Workload& workload);
+
 // For a call on host arrays: `gpu` if it would win with its transfers, else the CPU.
 Backend& device_for_call(const Definition& definition, Device* gpu);
 

@@ -24,8 +24,9 @@ ConstTensorHandle copy_of(const ConstTensorView& view) {
   TensorPack pack;
   pack.src.push_back(view);
   pack.dst.push_back(copy.view());
-  Plan("copy", define("copy", {view.info}, {}), pack, backend_of(view.device), *view.device)
-      .run(pack);
+  plan_for("copy", define("copy", {view.info}, Attrs()), pack, backend_of(view.device),
+           *view.device)
+      ->run(pack);
   return copy.share();
 }
 
@@ -39,17 +40,15 @@ bool covers(const std::vector<TensorInfo>& offered, const std::vector<TensorInfo
 
 std::vector<TensorInfo> Operator::validate(const std::string& name, std::vector<TensorInfo> src,
                                            const AttrWriter& attrs) {
-  return define(name, std::move(src), Attrs(attrs.words)).dst;
+  return define(name, std::move(src), attrs).dst;
 }
 
 Operator::Operator(const std::string& name, std::vector<TensorInfo> src, const AttrWriter& attrs,
                    Device* device)
-    : name_(name),
-      definition_(define(name, std::move(src), Attrs(attrs.words))),
-      device_(backend_of(device)) {
+    : name_(name), definition_(define(name, std::move(src), attrs)), device_(backend_of(device)) {
   TensorPack like;
   for (const TensorInfo& info : definition_.src) like.src.push_back({device, {}, info});
-  workspace_ = Plan(name_, definition_, like, device_, device_).workspace();
+  workspace_ = plan_for(name_, definition_, like, device_, device_)->workspace(device_);
 }
 
 void Operator::check(const TensorPack& pack) const {
@@ -88,30 +87,34 @@ void Operator::prepare(const TensorPack& pack) {
     const std::lock_guard lock(mutex_);
     weights_ = std::move(weights);
     plans_.clear();
+    store_ = {};
   }
   TensorPack bound = pack;
   bind(bound);
 }
 
-std::shared_ptr<const Plan> Operator::bind(TensorPack& pack) {
+std::pair<std::shared_ptr<const Plan>, std::vector<ConstTensorHandle>> Operator::bind(
+    TensorPack& pack) {
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; i < weights_.size(); ++i)
     pack.src[definition_.first_weight + i] = weights_[i].view;
   InlineVector<uint64_t, 128> key;
   append_signature(pack, key);
-  if (auto plan = plans_.find(key)) return plan;
-  const auto plan = std::make_shared<Plan>(name_, definition_, pack, device_, device_);
-  if (!weights_.empty()) plan->prepare(definition_.first_weight, weights_);
-  plans_.insert(key, plan);
-  return plan;
+  std::shared_ptr<const Plan> plan = plans_.find(key);
+  if (!plan) {
+    plan =
+        plan_for(name_, definition_, pack, device_, device_, weights_.empty() ? nullptr : &store_);
+    plans_.insert(key, plan);
+  }
+  return {plan, weights_};
 }
 
 void Operator::run(const TensorPack& pack) {
   check(pack);
   TensorPack bound = pack;
-  const auto plan = bind(bound);
+  const auto [plan, weights] = bind(bound);
   // Other strides may need other temporaries than those that workspace() told of.
-  if (!covers(workspace_, plan->workspace())) bound.workspace.truncate(0);
+  if (!covers(workspace_, plan->workspace(device_))) bound.workspace.truncate(0);
   plan->run(bound);
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/lowering.h"
 #include "runtime/plan_cache.h"
 
 namespace tentacl {
@@ -30,8 +31,8 @@ class Operator {
  private:
   void check(const TensorPack& pack) const;
   void check_workspace(const TensorPack& pack) const;
-  // Puts the prepared weights in the pack, and returns a plan for it that keeps them alive.
-  std::shared_ptr<const Plan> bind(TensorPack& pack);
+  // Puts the prepared weights in the pack, and returns a plan for it, and what keeps them alive.
+  std::pair<std::shared_ptr<const Plan>, std::vector<ConstTensorHandle>> bind(TensorPack& pack);
 
   const std::string name_;
   const Definition definition_;
@@ -40,6 +41,7 @@ class Operator {
 
   std::mutex mutex_;
   std::vector<ConstTensorHandle> weights_;
+  ConstantStore store_;
   PlanCache plans_{64 << 20};
 };
 

@@ -4,73 +4,73 @@
 #include <vector>
 
 #include "core/tensor_pack.h"
-#include "ops/definition.h"
+#include "ops/recipe.h"
+#include "runtime/arena.h"
 
 namespace tentacl {
 
-// An operator, configured for one device and for the layout and place of each tensor: a flat list
-// of kernels. Apart from prepare() it never changes, so threads can share it.
+// A flat list of kernels, configured for the layout and place of each tensor: one operator's, or a
+// whole network's. It never changes, so threads can share it.
 class Plan {
  public:
-  // `like` gives the layouts and devices, and which tensors overlap; no memory is touched. Without
-  // destinations it is for new C-order results on `results_device`.
-  Plan(std::string name, const Definition& definition, const TensorPack& like, Backend& device,
-       Device& results_device);
+  // The recipe's first slots are the sources, and then the results. `names` has one for each of its
+  // parts, and `work` is roughly the elements that they handle.
+  Plan(Recipe recipe, std::vector<TensorInfo> sources, Operands results,
+       std::vector<std::string> names, double work);
 
   // The dtype that each weak scalar must be passed in is here.
   const std::vector<TensorInfo>& sources() const { return sources_; }
   const Operands& results() const { return results_; }
-  // The temporaries on the plan's device, which a pack may supply.
-  const std::vector<TensorInfo>& workspace() const { return workspace_; }
+  // The blocks of the arena that are on a device, which a pack may supply.
+  std::vector<TensorInfo> workspace(const Device& device) const;
   // So short, and so sure not to block, that handing over the GIL would cost more.
   bool is_brief() const { return is_brief_; }
 
-  // Roughly the memory that the plan itself takes.
-  int64_t footprint() const;
+  // Roughly the memory that the plan alone takes.
+  int64_t footprint() const { return footprint_; }
+  int64_t arena_bytes() const;
+  int64_t live_bytes() const { return live_bytes_; }
 
-  // Does once all that depends only on the sources from `first` on, which must never change.
-  void prepare(size_t first, std::vector<ConstTensorHandle> constants);
+  struct Launch {
+    int part;
+    std::string variants;
+    int64_t bytes;  // Read and written.
+  };
+  std::vector<Launch> launches() const;
+
   // `pack` must be laid out as the one that the plan was made for.
   void run(const TensorPack& pack) const;
+  void run(const TensorPack& pack, Arena& arena) const;
+  // Runs one kernel at a time, and returns the seconds that each took on its device.
+  std::vector<double> profile(const TensorPack& pack, Arena& arena) const;
 
  private:
+  // A constant's address, or an offset from a source, a result or a block.
   struct Reference {
-    int slot;
-    int64_t offset;  // In bytes.
+    static constexpr int kConstant = -1;
+    int base;
+    Address address;
   };
   struct Step {
     std::unique_ptr<Kernel> kernel;
     std::vector<Reference> operands;
-    size_t source_count;
-  };
-  struct Temporary {
+    int part;
     Device* device;
     int64_t bytes;
-    Buffer constant;  // A table, or a result of prepare().
-    int block;        // Otherwise, where it lives; -1 if no step uses it.
-  };
-  // Memory that temporaries take turns in.
-  struct Block {
-    Device* device;
-    int64_t bytes;
-    int workspace_index;  // -1 if it is on another device.
   };
 
-  size_t first_temporary() const { return sources_.size() + results_.size(); }
-  void share_blocks(const Device& device);
-  void run_steps(const TensorPack& pack) const;
+  std::vector<Reference> place_slots(Recipe& recipe);
+  template <class Run>
+  void for_each_step(const TensorPack& pack, Arena& arena, const Run& run) const;
 
-  std::string name_;
-  std::vector<TensorInfo> sources_, workspace_;
+  std::vector<TensorInfo> sources_;
   Operands results_;
-  std::vector<ConstTensorHandle> constants_;
+  std::vector<std::string> names_;
+  std::vector<std::shared_ptr<Constant>> constants_;
   std::vector<Step> steps_;
-  std::vector<Temporary> temporaries_;
   std::vector<Block> blocks_;
+  int64_t footprint_ = 0, live_bytes_;
   bool is_brief_;
 };
-
-// Appends all that a plan depends on in a pack.
-void append_signature(const TensorPack& pack, InlineVector<uint64_t, 128>& words);
 
 }  // namespace tentacl

@@ -15,8 +15,7 @@ class ChannelsLast final : public BlockedGemm<T> {
 
  public:
   ChannelsLast(const Conv& conv, const Operands& operands)
-      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsLast),
-                       {conv.activation, conv.requantize}),
+      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsLast), conv.product),
         y_(conv.y),
         x_(conv.x),
         strides_(operands[0].strides()),
@@ -112,13 +111,13 @@ class ChannelsFirst final : public BlockedGemm<T> {
 
  public:
   ChannelsFirst(const Conv& conv, const Operands& operands)
-      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsFirst),
-                       {conv.activation, conv.requantize}, false, conv.y.kernel * conv.x.kernel),
+      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsFirst), conv.product, false,
+                       conv.y.kernel * conv.x.kernel),
         y_(conv.y),
         x_(conv.x),
         strides_(operands[0].strides()) {}
 
-  void prepare(std::span<const Address>) override {}
+  void prepare(std::span<const ConstantSource>) override {}
   void run(const Address* operands) const override {
     Address swapped[4] = {operands[1], operands[0], operands[2]};
     if (this->has_bias()) swapped[3] = operands[3];
@@ -174,7 +173,7 @@ std::unique_ptr<Kernel> make_kernel(const Conv& conv, Operands& operands) {
   lay_out_for_gemm(operands, order);
   Operand& x = operands[0];
   if (order == ConvOrder::ChannelsLast && !x.info.is_unit(3)) x.relayout({x.shape(), x.dtype()});
-  return with_product_type(conv.requantize, x.dtype(), [&]<class T>(T) {
+  return with_product_type(conv.product.requantize, x.dtype(), [&]<class T>(T) {
     if (order == ConvOrder::ChannelsFirst)
       return make_variant<ChannelsFirst<T>>(variant, conv, operands);
     return make_variant<ChannelsLast<T>>(variant, conv, operands);

@@ -22,7 +22,10 @@ template <class T, bool kNativeBytes = false>
 class DotGemm final : public Kernel {
  public:
   DotGemm(const Operands& operands, const Gemm& step)
-      : shape_(operands), epilogue_(step.activation), table_stride_(step.requantize.row_stride) {
+      : shape_(operands),
+        epilogue_(step.activation),
+        table_stride_(step.requantize.row_stride),
+        accumulates_(step.accumulates) {
     constexpr int64_t kTaskProducts = 32 << 10;
     task_columns_ = round_up(ceil_div(kTaskProducts, shape_.depth), kColumns);
     column_tasks_ = ceil_div(shape_.columns, task_columns_);
@@ -63,7 +66,8 @@ class DotGemm final : public Kernel {
       Requantizer(bias, table_stride_, count).store(c, values + load(bias, count), count);
     } else {
       for (int i = 0; i < count; ++i) {
-        const T value = bias ? sums[i] + bias[shape_.bias_per_row ? 0 : i] : sums[i];
+        T value = bias ? sums[i] + bias[shape_.bias_per_row ? 0 : i] : sums[i];
+        if (accumulates_) value += c[i];
         c[i] = epilogue_.clamps ? clamp(value, epilogue_.low, epilogue_.high) : value;
       }
     }
@@ -95,6 +99,7 @@ class DotGemm final : public Kernel {
   const GemmShape shape_;
   const Epilogue<T> epilogue_;
   const int64_t table_stride_;
+  const bool accumulates_;
   int64_t task_columns_, column_tasks_;
   int threads_;
 };

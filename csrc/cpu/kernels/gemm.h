@@ -56,6 +56,7 @@ class BlockedGemm : public Kernel {
                                   streamed)),
         epilogue_(step.activation),
         streamed_(streamed) {
+    tile_.accumulates = step.accumulates;
     tile_.c_stride = shape_.c.row;
     tile_.low = epilogue_.low;
     tile_.high = epilogue_.high;
@@ -64,19 +65,16 @@ class BlockedGemm : public Kernel {
     if (kIsQuantized<T> && !tile_.has_vnni) variants.push_back("bytes.widened");
   }
 
-  void prepare(std::span<const Address> constants) override {
-    if (!constants[1].memory || streamed_) return;
-    const int64_t item_size = shape_.depth * round_up(shape_.columns, kLanes<T>);
+  void prepare(std::span<const ConstantSource> sources) override {
+    if (!sources[1].constant || streamed_) return;
     Odometer item(shape_.batch, shape_.batch_strides, 0);
     for (int64_t i = 0; i < shape_.batch.product(); ++i, item.advance()) {
-      Buffer& panels = prepared_[item.offsets[1]];
-      if (panels) continue;
-      panels = backend().allocate(item_size * sizeof(T));
-      parallel_for(ceil_div(shape_.columns, kWidth), thread_count(), [&](int64_t panel) {
-        pack_panel((constants[1] + item.offsets[1]).template host<T>(),
-                   {0, shape_.depth, panel * kWidth, panel_columns(panel * kWidth)},
-                   static_cast<T*>(panels.get()) + panel * kWidth * shape_.depth);
-      });
+      const Address b = sources[1].address + item.offsets[1];
+      Buffer& panels = sources[1].constant->packings[Fingerprint().add(
+          kWidth, kLanes<T>, sizeof(T), b.offset, shape_.depth, shape_.columns, shape_.b.row,
+          shape_.b.column)];
+      if (!panels) panels = packed(b.host<T>());
+      prepared_[item.offsets[1]] = panels;
     }
   }
 
@@ -119,6 +117,16 @@ class BlockedGemm : public Kernel {
 
  private:
   int64_t panel_columns(int64_t column) const { return std::min(kWidth, shape_.columns - column); }
+
+  Buffer packed(const T* b) const {
+    const Buffer panels =
+        backend().allocate(shape_.depth * round_up(shape_.columns, kLanes<T>) * sizeof(T));
+    parallel_for(ceil_div(shape_.columns, kWidth), thread_count(), [&](int64_t panel) {
+      pack_panel(b, {0, shape_.depth, panel * kWidth, panel_columns(panel * kWidth)},
+                 static_cast<T*>(panels.get()) + panel * kWidth * shape_.depth);
+    });
+    return panels;
+  }
 
   // Spare lanes are zeroed, since stray subnormal numbers there would slow every multiplication.
   void pack_panel(const T* b, Piece piece, T* panel) const {
@@ -174,7 +182,7 @@ class BlockedGemm : public Kernel {
     for (int64_t k = 0; k < shape_.depth; k += blocking_.depth) {
       tile.depth = std::min(blocking_.depth, shape_.depth - k);
       const bool finishes = k + tile.depth == shape_.depth;
-      tile.accumulates = k > 0;
+      tile.accumulates |= k > 0;
       tile.clamps = finishes && epilogue_.clamps;
       for (int64_t row = first_row; row < end_row; row += kTileRows) {
         const int rows = std::min<int64_t>(kTileRows, end_row - row);

@@ -184,6 +184,7 @@ class ProductBuilder {
     builder.define("BYTES", bool(step_.requantize));
     builder.define("QUANTIZED", finishes && step_.requantize);
     builder.define("BIASED", finishes && has_bias());
+    builder.define("ACCUMULATES", finishes && step_.accumulates);
     return builder;
   }
 

@@ -25,19 +25,33 @@ void BoundLaunch::cover(int64_t items) {
   groups = ceil_div(items, group_size);
 }
 
+void BoundLaunch::set_arguments(Scheduler::Launch& launch, const Address* operands) const {
+  for (const auto& [operand, element_size, by_value] : tensors) {
+    if (by_value) {
+      launch.value(operands[operand].host<std::byte>(), element_size);
+    } else {
+      launch.tensor(operands[operand], element_size);
+    }
+  }
+  for (const std::string& value : values) launch.value(value.data(), value.size());
+}
+
 void LaunchSequence::run(const Address* operands) const {
   for (const BoundLaunch& bound : launches) {
     Scheduler::Launch launch(scheduler_, *bound.kernel);
-    for (const auto& [operand, element_size, by_value] : bound.tensors) {
-      if (by_value) {
-        launch.value(operands[operand].host<std::byte>(), element_size);
-      } else {
-        launch.tensor(operands[operand], element_size);
-      }
-    }
-    for (const std::string& value : bound.values) launch.value(value.data(), value.size());
+    bound.set_arguments(launch, operands);
     launch.enqueue(bound.groups, bound.group_size);
   }
+}
+
+double LaunchSequence::timed_run(const Address* operands, Device&) const {
+  double seconds = 0;
+  for (const BoundLaunch& bound : launches) {
+    Scheduler::Launch launch(scheduler_, *bound.kernel);
+    bound.set_arguments(launch, operands);
+    seconds += launch.time(bound.groups, bound.group_size);
+  }
+  return seconds;
 }
 
 KernelBuilder::KernelBuilder(Scheduler& scheduler, const Operands& operands, double reach)

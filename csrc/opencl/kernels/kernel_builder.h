@@ -26,12 +26,14 @@ struct BoundLaunch {
 
   // For kernels that accept any group size.
   void cover(int64_t items);
+  void set_arguments(Scheduler::Launch& launch, const Address* operands) const;
 };
 
 class LaunchSequence final : public Kernel {
  public:
   explicit LaunchSequence(Scheduler& scheduler) : scheduler_(scheduler) {}
   void run(const Address* operands) const override;
+  double timed_run(const Address* operands, Device&) const override;
 
   std::vector<BoundLaunch> launches;
 

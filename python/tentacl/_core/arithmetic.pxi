@@ -13,8 +13,8 @@ cpdef raise_to(a, b, out, device, activation):
     return call("power", (a, b), out, device, {"exponent": known, "activation": activation})
 
 
-cdef class Arithmetic:
-    """Python's operators, as calls of tentacl's."""
+cdef class TensorBase:
+    """What Tensors and networks' values share: Python's operators, as calls of tentacl's."""
 
     # So that `array + tensor` comes to __radd__.
     __array_ufunc__ = None

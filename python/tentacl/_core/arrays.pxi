@@ -25,6 +25,8 @@ for character in np.typecodes["All"]:
 
 
 cpdef cnp.dtype as_dtype(value):
+    if isinstance(value, cnp.dtype):
+        return value
     if isinstance(value, str) and value == "bfloat16":
         __import__("ml_dtypes")  # This teaches NumPy the name.
     return np.dtype(value)
@@ -50,10 +52,11 @@ cdef tuple tuple_of(const cpp.Dims& dims):
 
 cdef cpp.TensorInfo make_info(shape, dtype, str name) except *:
     cdef cpp.Dims dims
-    for size in shape if np.iterable(shape) else (shape,):
-        if abs(operator.index(size)) >= 2**63:
-            raise ValueError(f"{name}: shape {shape} is too large")
-        dims.push_back(operator.index(size))
+    for size in shape if type(shape) is tuple or np.iterable(shape) else (shape,):
+        try:
+            dims.push_back(size if type(size) is int else operator.index(size))
+        except OverflowError:
+            raise ValueError(f"{name}: shape {shape} is too large") from None
     return cpp.TensorInfo(dims, <cpp.DType>dtype_code(as_dtype(dtype), name))
 
 
@@ -94,7 +97,7 @@ cpdef cnp.ndarray as_array(value, str name, dtype=None):
     return np.asarray(value, dtype if isinstance(value, (int, float, list, tuple, range)) else None)
 
 
-cdef cnp.ndarray well_stored(cnp.ndarray array):
+cpdef cnp.ndarray well_stored(cnp.ndarray array):
     """A copy that is aligned, and in this machine's byte order."""
     return array.astype(array.dtype.newbyteorder("="))
 

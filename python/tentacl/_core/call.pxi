@@ -27,21 +27,21 @@ cdef inline bint describe_scalar(value, cpp.TensorView& view):
     return True
 
 
+cdef int store_scalar(value, cpp.DType dtype, void* slot, str name) except -1:
+    try:
+        return PyArray_Pack(
+            numpy_dtype(dtype), slot, value.item() if isinstance(value, cnp.generic) else value
+        )
+    except OverflowError as error:
+        raise OverflowError(f"{name}: {error}") from None
+
+
 cdef int store_scalars(cpp.Call& job, tuple operands, str name) except -1:
     cdef Py_ssize_t i
     for i in range(len(operands)):
-        if not job.pack.src[i].info.weak:
-            continue
-        value = operands[i]
-        job.pack.src[i].address.memory = job.scalar_slot(i)
-        try:
-            PyArray_Pack(
-                numpy_dtype(job.plan().sources()[i].dtype),
-                job.pack.src[i].address.memory,
-                value.item() if isinstance(value, cnp.generic) else value,
-            )
-        except OverflowError as error:
-            raise OverflowError(f"{name}: {error}") from None
+        if job.pack.src[i].info.weak:
+            job.pack.src[i].address.memory = job.scalar_slot(i)
+            store_scalar(operands[i], job.plan().sources()[i].dtype, job.scalar_slot(i), name)
     return 0
 
 
@@ -63,16 +63,15 @@ cdef int check_writable(out, str name) except -1:
     return 0
 
 
-cdef inline new_result(cpp.Call& job, size_t index, Results results):
+cdef inline new_result(cpp.TensorPack& pack, const cpp.Operand& wanted, Results results):
     cdef cpp.TensorView view
-    cdef const cpp.Operand* wanted = &job.plan().results()[index]
     if results == ARRAYS:
         result = new_array(wanted.info)
         borrow(<cnp.ndarray>result, view, "")
     else:
         result = new_tensor(wanted.info, <cpp.Device*>wanted.device)
         view = (<Tensor>result).view
-    job.pack.dst.push_back(view)
+    pack.dst.push_back(view)
     return result
 
 
@@ -138,9 +137,12 @@ cdef invoke(str name, tuple operands, dict parameters, out, device, Results resu
         store_scalars(job, operands, name)
 
     if out is None:
-        out = new_result(job, 0, results)
+        out = new_result(job.pack, job.plan().results()[0], results)
     if job.plan().results().size() > 1:
-        out = (out, *[new_result(job, i, results) for i in range(1, job.plan().results().size())])
+        out = (out, *[
+            new_result(job.pack, job.plan().results()[i], results)
+            for i in range(1, job.plan().results().size())
+        ])
 
     if job.plan().is_brief():
         job.plan().run(job.pack)

@@ -1,6 +1,6 @@
 # The C++ core, as the bindings see it.
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libcpp.memory cimport shared_ptr
 from libcpp.string cimport string
 from libcpp.string_view cimport string_view
@@ -12,6 +12,7 @@ cdef extern from "core/error.h":
     static PyObject* error_types;  // One per ErrorKind.
 
     static void raise_current() {
+      if (PyErr_Occurred()) return;  // From Python code that the core has called.
       try {
         throw;
       } catch (const tentacl::Error& error) {
@@ -51,6 +52,7 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
     cdef cppclass OptionalInfo "std::optional<tentacl::TensorInfo>":
         bint has_value()
         TensorInfo& value()
+        OptionalInfo& operator=(TensorInfo)
 
     cdef cppclass TensorInfo:
         Dims shape
@@ -62,6 +64,8 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         int rank()
         int64_t size()
         int64_t bytes()
+        bint is_unit(int)
+        TensorInfo packed_as(DType) except +raise_current
         OptionalInfo reshaped(Dims) except +raise_current
 
     cdef cppclass Address:
@@ -86,6 +90,7 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
 
     cdef cppclass Backend(Device):
         vector[string_view] variants()
+        bint can_hold(TensorInfo)
     Backend& backend_of(Device*)
 
     cdef cppclass TensorView:
@@ -125,11 +130,50 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
     cdef cppclass Operand:
         Device* device
         TensorInfo info
+        bint coincides(Operand)
+        Operand view(TensorInfo)
+        Operand permuted(Dims)
+        Operand slice(int, int64_t, int64_t, int64_t)
+        Operand broadcast_to(Dims) except +raise_current
+
+    cdef cppclass OptionalProgram "std::optional<tentacl::Program>":
+        bint has_value()
+
+    cdef cppclass Definition:
+        vector[TensorInfo] src
+        vector[TensorInfo] dst
+        OptionalProgram program
+        double flops
+        int64_t sequential_steps
+    Definition define(string, vector[TensorInfo], AttrWriter&) except +raise_current
+
+    cdef cppclass Words "tentacl::InlineVector<uint64_t, 128>":
+        void push_back(uint64_t) except +raise_current
+        uint64_t* data()
+        size_t size()
+    void append_signature(const TensorPack&, Words&) except +raise_current
+
+    cdef cppclass Arena:
+        pass
+
+    cdef cppclass ConstantStore:
+        pass
+
+    cdef cppclass Launch "tentacl::Plan::Launch":
+        int part
+        string variants
+        int64_t bytes
 
     cdef cppclass Plan:
         const vector[TensorInfo]& sources()
         const vector[Operand]& results()
         bint is_brief()
+        int64_t footprint()
+        int64_t arena_bytes()
+        int64_t live_bytes()
+        vector[Launch] launches() except +raise_current
+        vector[double] profile(const TensorPack&, Arena&) except +raise_current
+        void run(const TensorPack&, Arena&) except +raise_current
         void run(const TensorPack&) except +raise_current
 
     cdef cppclass Operator:
@@ -152,12 +196,48 @@ cdef extern from "runtime/call.h" namespace "tentacl" nogil:
 
         @staticmethod
         void forget_all()
+
+        @staticmethod
+        uint64_t generation()
         const Plan& plan()
         void hold(Buffer) except +raise_current
         void* scalar_slot(size_t) except +raise_current
 
 
+cdef extern from "ops/fusion.h" namespace "tentacl" nogil:
+    cdef cppclass Chain:
+        int input(DType) except +raise_current
+        int constant(DType, uint64_t) except +raise_current
+        int add(const Definition&, vector[int]) except +raise_current
+        bint is_epilogue() except +raise_current
+        Definition define(vector[TensorInfo]) except +raise_current
+        Definition after(Definition, OptionalInfo) except +raise_current
+
+
+cdef extern from "runtime/plan_builder.h" namespace "tentacl" nogil:
+    ctypedef int (*Observer "tentacl::PlanBuilder::Observer")(void*, const vector[TensorView]&)
+
+    cdef cppclass PlanBuilder:
+        PlanBuilder(const TensorPack&, size_t, ConstantStore&) except +raise_current
+        Operand source(size_t)
+        Operand result(TensorInfo, Device*) except +raise_current
+        Operand temporary(TensorInfo, Dims, Device*) except +raise_current
+        Operand constant(TensorView) except +raise_current
+        Operand scalar(DType, uint64_t) except +raise_current
+        void begin(string, Device*) except +raise_current
+        void add(const Definition&, vector[Operand], vector[Operand]) except +raise_current
+        void copy(Operand, Operand) except +raise_current
+        void observe(vector[Operand], Observer, void*) except +raise_current
+        shared_ptr[Plan] finish() except +raise_current
+
+
 cdef extern from "runtime/devices.h" namespace "tentacl" nogil:
+    cdef struct Workload:
+        double flops
+        double bytes
+        double crossing_bytes
+        double sequential_steps
+    bint is_faster_on(Device*, Workload) except +raise_current
     vector[Device*] all_devices() except +raise_current
     Device* find_device(string) except +raise_current
     Device* device_for_tensor(TensorInfo)
@@ -175,6 +255,7 @@ cdef extern from "core/cpu_count.h" namespace "tentacl" nogil:
 cdef extern from "ops/variants.h" namespace "tentacl" nogil:
     bint recording_launches
     void force_variants(vector[string]) except +raise_current
+    void plant_fault(string, string) except +raise_current
     vector[string] take_launches()
 
 

@@ -102,6 +102,11 @@ def get_device(device=None):
     return wrap_device(device_to_hold(device, scalar))
 
 
+def is_automatic(device):
+    """Whether a `device=` argument leaves the choice to tentacl."""
+    return (default_device() if device is None else named_device(device)) == NULL
+
+
 def devices():
     """Return the CPU, then the OpenCL devices from the best down. This starts OpenCL."""
     start_opencl()

@@ -1,4 +1,4 @@
-cdef class Tensor(Arithmetic):
+cdef class Tensor(TensorBase):
     """An array on a device. Operators on Tensors queue their work and return Tensors there."""
 
     cdef cpp.TensorView view

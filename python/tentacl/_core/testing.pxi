@@ -12,6 +12,12 @@ def force_variants(names):
     cpp.Call.forget_all()
 
 
+def plant_fault(str right, str wrong):
+    """Compile OpenCL kernels with one text in place of another. Empty texts end that."""
+    cpp.plant_fault(right, wrong)
+    cpp.Call.forget_all()
+
+
 def record_launches(bint enabled):
     """Start or stop noting launches, and return the variants noted since the last call."""
     cpp.recording_launches = enabled

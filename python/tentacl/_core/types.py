@@ -26,7 +26,7 @@ Out: TypeAlias = Tensor | Dispatcher | NDArray[Any] | None
 # (scale, zero point), or those and a dtype.
 OutQuant: TypeAlias = tuple[Operand, Operand] | tuple[Operand, Operand, DTypeLike] | None
 Axes: TypeAlias = int | Sequence[int] | None
-# A Tensor if any operand is one, else an array.
+# A network's value if any operand is one; else a Tensor if any is one; else an array.
 Result: TypeAlias = Any
 DeviceLike: TypeAlias = Device | str | None
 Shape: TypeAlias = int | Sequence[int]

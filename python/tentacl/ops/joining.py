@@ -7,7 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from tentacl._core.native import Tensor, as_array, call
+from tentacl._core.dims import differ
+from tentacl._core.native import TensorBase, as_array, call
 from tentacl._core.types import DeviceLike, Layout, Operand, Out, OutQuant, Result
 from tentacl.ops.quantized import QTensor, quantize
 
@@ -49,7 +50,7 @@ def depth_concatenate(
 def _with_axis(x: Operand, axis: int) -> Any:
     if isinstance(x, QTensor):
         return x.with_values(_with_axis(x.values, axis))
-    array = x if isinstance(x, Tensor) else as_array(x, "stack")
+    array = x if isinstance(x, TensorBase) else as_array(x, "stack")
     axis = normalize_axis_index(axis, array.ndim + 1, "stack")
     return array[(*[slice(None)] * axis, None, ...)]
 
@@ -64,7 +65,10 @@ def stack(
            [2, 4]])
     """
     pieces = [_with_axis(x, axis) for x in arrays]
-    if len({piece.shape for piece in pieces}) != 1:
+    shapes = list({piece.shape for piece in pieces})
+    if not shapes or any(
+        len(x) != len(shapes[0]) or any(map(differ, x, shapes[0])) for x in shapes
+    ):
         raise ValueError("stack: there must be at least one array, and all of the same shape")
     return concatenate(pieces, axis, out=out, device=device)
 
@@ -92,7 +96,7 @@ def pad(
         return x.with_values(
             pad(x.values, pad_width, mode, constant_values=zero, out=out, device=device)
         )
-    array = x if isinstance(x, Tensor) else as_array(x, "pad")
+    array = x if isinstance(x, TensorBase) else as_array(x, "pad")
     try:
         widths = np.broadcast_to(pad_width, (array.ndim, 2)).ravel().tolist()
     except ValueError:

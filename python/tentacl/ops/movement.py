@@ -13,17 +13,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from tentacl._core.native import Tensor, as_array, call, get_device
+from tentacl._core.dims import Size, as_size, checked, differ, reshaped, same
+from tentacl._core.native import Tensor, TensorBase, as_array, call, get_device
 from tentacl._core.types import DeviceLike, Layout, Operand, Out, Result, Shape
 from tentacl.ops.quantized import QTensor
 
 # Gives a view of an array or a Tensor, and the shape that its elements then fill in C order if that
 # is another.
-Rearrangement = Callable[[Any], tuple[Any, Sequence[int] | None]]
+Rearrangement = Callable[[Any], tuple[Any, Sequence[Size] | None]]
 
 
 def _viewable(name: str, x: Operand) -> Any:
-    return x if isinstance(x, Tensor | QTensor) else as_array(x, name)
+    return x if isinstance(x, TensorBase | QTensor) else as_array(x, name)
 
 
 def _rearranged(name: str, x: Operand, how: Rearrangement, out: Out, device: DeviceLike) -> Result:
@@ -44,7 +45,7 @@ def _rearranged(name: str, x: Operand, how: Rearrangement, out: Out, device: Dev
 
 
 def _broadcast(x: Any, shape: Shape) -> Any:
-    return x.broadcast_to(shape) if isinstance(x, Tensor) else np.broadcast_to(x, shape)
+    return x.broadcast_to(shape) if isinstance(x, TensorBase) else np.broadcast_to(x, shape)
 
 
 def reshape(x: Operand, shape: Shape, *, out: Out = None, device: DeviceLike = None) -> Result:
@@ -54,8 +55,8 @@ def reshape(x: Operand, shape: Shape, *, out: Out = None, device: DeviceLike = N
     (2, 2)
     """
 
-    def how(x: Any) -> tuple[Any, Sequence[int]]:
-        return x, np.broadcast_to(False, x.shape).reshape(shape).shape
+    def how(x: Any) -> tuple[Any, Sequence[Size]]:
+        return x, reshaped(x.shape, shape)
 
     return _rearranged("reshape", x, how, out, device)
 
@@ -101,11 +102,12 @@ def slice(
             raise ValueError(f"begin {begin} and size {size} must each have {x.ndim} numbers")
         index = []
         for start, count, length in zip(
-            map(operator.index, begin), map(operator.index, size), x.shape, strict=True
+            map(as_size, begin), map(as_size, size), x.shape, strict=True
         ):
-            stop = length if count == -1 else start + count
-            if not 0 <= start <= stop <= length:
-                raise ValueError(f"begin {begin} and size {size} do not lie inside {x.shape}")
+            stop = length if same(count, -1) else start + count
+            if (inside := (start >= 0) & (start <= stop) & (stop <= length)) is not True:
+                message = f"begin {begin} and size {size} do not lie inside {x.shape}"
+                stop = checked(stop, inside, message)
             index.append(builtins.slice(start, stop))
         return x[(*index, ...)], None
 
@@ -141,7 +143,7 @@ def strided_slice(
         if new_axis_mask & bit:
             return None
         if shrink_axis_mask & bit:
-            return operator.index(start)
+            return as_size(start)
         return builtins.slice(
             None if begin_mask & bit else start, None if end_mask & bit else stop, step
         )
@@ -175,8 +177,8 @@ def split(
     length = whole.shape[axis]
     if np.ndim(indices_or_sections) == 0:
         sections = operator.index(indices_or_sections)  # type: ignore[arg-type]
-        if sections <= 0 or length % sections:
-            raise ValueError(f"split: {length} elements do not make {sections} equal parts")
+        message = f"split: {length} elements do not make {sections} equal parts"
+        length = checked(length, sections > 0 and length % sections == 0, message)
         cuts = [length // sections * i for i in range(1, sections)]
     else:
         cuts = np.asarray(indices_or_sections).tolist()
@@ -197,15 +199,15 @@ def tile(x: Operand, reps: Shape, *, out: Out = None, device: DeviceLike = None)
     array([1, 2, 1, 2])
     """
 
-    def how(x: Any) -> tuple[Any, Sequence[int]]:
-        counts = [operator.index(count) for count in np.atleast_1d(reps)]
+    def how(x: Any) -> tuple[Any, Sequence[Size]]:
+        counts: list[Any] = [as_size(count) for count in np.atleast_1d(reps)]
         shape = [1] * (len(counts) - x.ndim) + list(x.shape)
         counts = [1] * (len(shape) - len(counts)) + counts
         # Each axis gets one before it to repeat along. Those of one element are left out.
         pairs = [
             pair for n, size in zip(counts, shape, strict=True) for pair in ((1, n), (size, size))
         ]
-        pairs = [pair for pair in pairs if pair != (1, 1)]
+        pairs = [pair for pair in pairs if not same(pair, (1, 1))]
         view = _broadcast(x.reshape([own for own, _ in pairs]), [full for _, full in pairs])
         if isinstance(view, Tensor) and out is None:
             view = view.copy()  # A view of it would be read-only.
@@ -257,7 +259,7 @@ def depth_to_space(
 
     def how(x: Any) -> tuple[Any, list[int]]:
         n, h, w, c = _image_shape(x, block_size, layout)
-        if c % block_size**2:
+        if differ(c % block_size**2, 0):
             raise ValueError(f"{c} channels do not fill blocks of {block_size} x {block_size}")
         sizes = dict(
             zip("nhwcyx", (n, h, w, c // block_size**2, block_size, block_size), strict=True)
@@ -284,7 +286,7 @@ def space_to_depth(
 
     def how(x: Any) -> tuple[Any, list[int]]:
         n, h, w, c = _image_shape(x, block_size, layout)
-        if h % block_size or w % block_size:
+        if differ(h % block_size, 0) or differ(w % block_size, 0):
             raise ValueError(f"{h} x {w} pixels do not make blocks of {block_size} x {block_size}")
         sizes = dict(
             zip(

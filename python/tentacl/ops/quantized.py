@@ -9,7 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike
 
-from tentacl._core.native import Tensor, call
+from tentacl._core.dims import differ, same
+from tentacl._core.native import Tensor, TensorBase, call
 from tentacl._core.types import DeviceLike, Operand, Out, Result
 
 # The weight's axis of output channels, with channels last and with channels first.
@@ -36,7 +37,7 @@ _PLAIN_DEFAULTS = {"overflow": "wrap", "scale": 1, "rounding": "half_even"}
 
 def _checked(name: str, value: Any, dtype: np.dtype[Any]) -> Any:
     """Return a scale or zero point as one Python number, or as a vector. Tensors are not read."""
-    if isinstance(value, Tensor):
+    if isinstance(value, TensorBase):
         return value
     array = np.asarray(value)
     if array.dtype.kind not in "iuf" or array.ndim > 1:
@@ -61,7 +62,7 @@ def _checked(name: str, value: Any, dtype: np.dtype[Any]) -> Any:
 class QTensor:
     """int8, uint8 or int16 values, with one scale and zero point, or one per position of `axis`.
 
-    The fields may be arrays or Tensors. A bias may be int32.
+    The fields may be arrays, Tensors or a network's values. A bias may be int32.
 
     >>> tc.dequantize(tc.QTensor(np.uint8([10, 14]), 0.5, 10))
     array([0., 2.], dtype=float32)
@@ -73,7 +74,9 @@ class QTensor:
     axis: int | None = None
 
     def __post_init__(self) -> None:
-        values = self.values if isinstance(self.values, Tensor) else np.asarray(self.values)
+        values: Any = (
+            self.values if isinstance(self.values, TensorBase) else np.asarray(self.values)
+        )
         if values.dtype.newbyteorder("=") not in ("int8", "uint8", "int16", "int32"):
             raise TypeError(f"QTensor: values are {values.dtype}, but must be int8, uint8 or int16")
         axis = (
@@ -84,7 +87,7 @@ class QTensor:
         for name in ("scale", "zero_point"):
             value = _checked(name, getattr(self, name), values.dtype)
             size = getattr(value, "size", 1)
-            if size != 1 and (axis is None or size != values.shape[axis]):
+            if differ(size, 1) and (axis is None or differ(size, values.shape[axis])):
                 raise ValueError(
                     f"QTensor: {name} has {size} values, but axis={axis} of {values.shape} has not"
                 )
@@ -105,7 +108,23 @@ class QTensor:
 
     @property
     def is_per_channel(self) -> bool:
-        return any(getattr(part, "size", 1) != 1 for part in (self.scale, self.zero_point))
+        return not all(same(getattr(part, "size", 1), 1) for part in (self.scale, self.zero_point))
+
+    def has_quantization(self, scale: Any, zero_point: Any, dtype: DTypeLike) -> bool:
+        """Whether it is known to have this one scale, this one zero point and this dtype."""
+        own = (self.scale, self.zero_point)
+        given = (
+            _checked("scale", scale, self.dtype),
+            _checked("zero_point", zero_point, np.dtype(dtype)),
+        )
+        return (
+            self.dtype == dtype
+            and not self.is_per_channel
+            and all(
+                a is b or (isinstance(a, int | float) and isinstance(b, int | float) and a == b)
+                for a, b in zip(own, given, strict=True)
+            )
+        )
 
     def with_values(self, values: Any) -> "QTensor":
         """Return other values, of any shape, in the same per-tensor quantisation."""
@@ -191,7 +210,7 @@ def _bias_values(bias: Any, x: QTensor, weight: QTensor) -> Any:
     if not isinstance(bias, QTensor):
         return bias
     parts = (bias.scale, bias.zero_point, x.scale, weight.scale)
-    if not any(isinstance(part, Tensor) for part in parts) and not np.any(bias.zero_point):
+    if not any(isinstance(part, TensorBase) for part in parts) and not np.any(bias.zero_point):
         steps = np.abs(bias.scale / (x.scale * weight.scale) - 1)
         if np.all(steps < 1e-6):
             return bias.values

@@ -1,0 +1,1 @@
+"""Networks: building or tracing a graph, optimising it, and binding it to plans."""

@@ -1,0 +1,36 @@
+"""Rewrites of a graph. Each is right for any sizes, so that they run once for a model."""
+
+from typing import Literal, TypeAlias
+
+from tentacl.graph.graph import Graph
+from tentacl.graph.passes.affine import fold_scales_and_shifts
+from tentacl.graph.passes.batch_norm import expand_batch_norms
+from tentacl.graph.passes.chains import fuse_elementwise_chains
+from tentacl.graph.passes.constants import fold_constants
+from tentacl.graph.passes.epilogues import fuse_epilogues
+from tentacl.graph.passes.float16 import convert_to_float16
+from tentacl.graph.passes.layout import propagate_layouts
+from tentacl.graph.passes.padding import fold_padding
+from tentacl.graph.passes.quantized import separate_requantization, use_integer_operators
+from tentacl.graph.passes.subexpressions import merge_common_subexpressions
+from tentacl.graph.passes.views import cancel_views
+
+Precision: TypeAlias = Literal["float32", "float16"]
+
+
+def optimize(graph: Graph, precision: Precision) -> None:
+    """Dead nodes go after each pass."""
+    fold_constants(graph, keep=("dequantize",))
+    cancel_views(graph)
+    merge_common_subexpressions(graph)
+    use_integer_operators(graph)
+    separate_requantization(graph)
+    fold_constants(graph)
+    fold_padding(graph)
+    fold_scales_and_shifts(graph)
+    expand_batch_norms(graph)
+    if precision == "float16":
+        convert_to_float16(graph)
+    fuse_elementwise_chains(graph)
+    fuse_epilogues(graph)
+    propagate_layouts(graph)

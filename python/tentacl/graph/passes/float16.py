@@ -1,0 +1,66 @@
+"""Stores the operands and results of products as float16, and what is made of those results.
+
+Each such value is widened again for any use that needs float32, like a sum, exp or an output.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tentacl._core.dims import Dim
+from tentacl._core.native import call
+from tentacl.graph.graph import Graph, Node
+from tentacl.graph.passes.products import PRODUCTS
+from tentacl.graph.value import Value
+from tentacl.graph.views import VIEWS
+
+_LEADERS = frozenset({*PRODUCTS, "scaled_dot_product_attention"})
+# Their results are about as large as their operands.
+_FOLLOWERS = VIEWS | frozenset(
+    """add subtract multiply maximum minimum clip where prelu negative abs activate elu erf gelu
+    hardsigmoid hardswish leaky_relu relu relu6 sigmoid silu softplus tanh concatenate
+    depth_concatenate pad take max mean max_pool2d avg_pool2d interpolate softmax layer_norm
+    rms_norm group_norm instance_norm""".split()
+)
+_SMALLEST, _LARGEST = 2.0**-14, 65504.0  # Of its normal numbers.
+
+
+def _fits(operand: Any) -> bool:
+    """Whether a scalar or a constant lies in float16's range. Masks, such as -1e9, do not."""
+    data = operand.constant if type(operand) is Value else operand
+    if data is None or type(data) is Dim or np.size(data) == 0:
+        return type(data) is not Dim
+    largest = max(float(np.max(data)), -float(np.min(data)))
+    return largest == 0 or _SMALLEST <= largest <= _LARGEST
+
+
+def convert_to_float16(graph: Graph) -> None:
+    halves: dict[Value, Value] = {}
+    widened: set[Value] = set()
+
+    def half(x: Any) -> Any:
+        if type(x) is not Value or x.dtype != np.float32:
+            return x
+        if x not in halves and x.constant is not None:
+            array = call("astype", (x.constant,), None, "cpu", {"dtype": "float16"})
+            halves[x] = graph.constant(array)
+        elif x not in halves:
+            halves[x] = x.astype("float16")
+        return halves[x]
+
+    def rule(node: Node) -> Value | None:
+        varying = [x for x in node.values if x.constant is None and x.dtype == np.float32]
+        follows = node.op in _FOLLOWERS and varying and all(x in halves for x in varying)
+        if not (node.op in _LEADERS or (follows and not widened.isdisjoint(varying))):
+            return None
+        if node.result.dtype != np.float32 or node.parameters.keys() & {"quantized", "dtype"}:
+            return None
+        if not all(map(_fits, node.operands)):
+            return None
+        result = graph.redo(node, [half(x) for x in node.operands])
+        wide = result.astype("float32")
+        halves[wide] = result
+        widened.add(wide)
+        return wide
+
+    graph.rewrite(rule)

@@ -1,0 +1,179 @@
+"""Models from Python functions."""
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, overload
+
+from tentacl._core.dims import Dim, Size
+from tentacl._core.native import Plan, Tensor, as_array, signature, well_stored
+from tentacl.graph.executable import Executable, check_precision
+from tentacl.graph.graph import Graph
+from tentacl.graph.interface import matched_sizes
+from tentacl.graph.model import Model
+from tentacl.graph.network import is_data
+from tentacl.graph.passes import Precision
+from tentacl.graph.placement import DevicesLike, requested_devices
+from tentacl.graph.trees import LEAF, Structure, flatten, leaf_names, unflatten
+from tentacl.graph.value import Value
+
+_MAX_TRACES = 16
+Shapes = Sequence[tuple[Size, ...]]
+
+
+def _widened(values: Sequence[Value], arrays: Sequence[Any]) -> Shapes:
+    """The values' shapes, with one Dim for each way in which a size has varied."""
+    dims: dict[object, Dim] = {}
+
+    def size_of(old: Size, new: int) -> Size:
+        if isinstance(old, int) and old == new:
+            return old
+        return dims.setdefault((old if isinstance(old, int) else -old.serial - 1, new), Dim("None"))
+
+    return [tuple(map(size_of, x.shape, y.shape)) for x, y in zip(values, arrays, strict=True)]
+
+
+def _stored(x: Any) -> Any:
+    if isinstance(x, Tensor):
+        return x
+    array = as_array(x, "compile")
+    return array if array.dtype.isnative else well_stored(array)
+
+
+class TracedModel(Model):
+    """A function that is traced when it is first called with each kind of arguments."""
+
+    def __init__(self, function: Callable[..., Any], device: DevicesLike, precision: Precision):
+        if not callable(function):
+            raise TypeError(f"compile: got {function!r}, but takes a function")
+        check_precision(precision)
+        requested_devices(device, Graph())
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._device, self._precision = function, device, precision
+        self._signature = inspect.signature(function)
+        # By kind of arguments; or by that and their shapes, where the function reads its sizes.
+        self._traces: dict[object, Executable] = {}
+        self._tracing = threading.RLock()
+        self._latest: Executable | None = None
+        self._initial_states = self._states = ()
+        self._lock = threading.Lock()
+        # The plans of the latest call that had just arrays for arguments, and its result.
+        self._shortcut: tuple[Mapping[bytes | None, Plan], Structure] = {}, LEAF
+
+    @property
+    def _executable(self) -> Executable:  # type: ignore[override]
+        if self._latest is None:
+            raise ValueError("the function has not been traced yet; call it, or pass its arguments")
+        return self._latest
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        plans, result = self._shortcut
+        plan = plans.get(signature(args))
+        if plan is not None and not kwargs:
+            return plan.run(args)[0] if result is LEAF else unflatten(result, iter(plan.run(args)))
+        leaves: list[Any] = []
+        flatten((args, kwargs), lambda x: isinstance(x, Value), leaves)
+        if leaves:  # It is part of another trace.
+            return self._function(*args, **kwargs)
+        return self._run(args, kwargs)["output"]
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        result = super().run(inputs)["output"]
+        if isinstance(result, dict):
+            return result
+        leaves: list[Any] = []
+        return dict(
+            zip(leaf_names(flatten(result, is_data, leaves), "output"), leaves, strict=True)
+        )
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else functools.partial(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self._function!r}>"
+
+    def _select(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[Executable, tuple[Any, ...]]:
+        leaves: list[Any] = []
+        structure = flatten((tuple(args), dict(kwargs)), is_data, leaves)
+        arrays = tuple(map(_stored, leaves))
+        kind = (structure, *[(x.dtype, x.ndim) for x in arrays])
+        with self._tracing:
+            try:
+                hash(kind)
+            except TypeError as error:
+                raise TypeError(
+                    f"an argument that is not an array must be hashable: {error}"
+                ) from None
+            self._latest = executable = self._trace_for(kind, structure, arrays)
+            while len(self._traces) > _MAX_TRACES:
+                del self._traces[next(iter(self._traces))]
+        if not kwargs and all(map(is_data, args)):
+            self._shortcut = executable.plans, executable.structure.children[0]
+        return executable, arrays
+
+    def _trace_for(self, kind: object, structure: Structure, arrays: Sequence[Any]) -> Executable:
+        """The first trace has fixed sizes. When some change, it is done once more with Dims."""
+        shapes = tuple(x.shape for x in arrays)
+        general = self._traces.get(kind)
+        if general and not isinstance(matched_sizes(general.graph.inputs, arrays), int):
+            return general
+        if exact := self._traces.get((kind, shapes)):
+            return exact
+        if general:
+            # If this fails the function needs its sizes, or else it will fail again below.
+            with suppress(Exception):
+                widened = _widened(general.graph.inputs, arrays)
+                self._traces[kind] = self._trace(structure, widened, arrays)
+                return self._traces[kind]
+        executable = self._trace(structure, shapes, arrays)
+        self._traces[(kind, shapes) if general else kind] = executable
+        return executable
+
+    def _trace(self, structure: Structure, shapes: Shapes, arrays: Sequence[Any]) -> Executable:
+        graph = Graph()
+        values = [Value(graph, shape, x.dtype) for shape, x in zip(shapes, arrays, strict=True)]
+        args, kwargs = unflatten(structure, iter(values))
+        named: list[Any] = []
+        arguments = flatten(self._signature.bind(*args, **kwargs).arguments, is_data, named)
+        names = dict(zip(named, leaf_names(arguments), strict=True))
+        leaves: list[Any] = []
+        result = {"output": self._function(*args, **kwargs)}
+        results = flatten(result, lambda x: is_data(x) or isinstance(x, Dim), leaves)
+        outputs = [graph.value_of(x, "compile") for x in leaves]
+        inputs = {names[value]: value for value in values}
+        return Executable(graph, inputs, outputs, results, {}, self._device, self._precision)
+
+
+@overload
+def compile(
+    function: Callable[..., Any], /, device: DevicesLike = None, precision: Precision = "float32"
+) -> Model: ...
+@overload
+def compile(
+    *, device: DevicesLike = None, precision: Precision = "float32"
+) -> Callable[[Callable[..., Any]], Model]: ...
+def compile(
+    function: Callable[..., Any] | None = None,
+    /,
+    device: DevicesLike = None,
+    precision: Precision = "float32",
+) -> Any:
+    """Return a function of tentacl's operators as a Model. It also serves as a decorator.
+
+    Arrays and Tensors among the arguments are the inputs, also inside tuples, lists, dicts and
+    dataclasses. Any other argument is static: a new value traces the function again. Arrays that it
+    reads from elsewhere are copied when it is traced.
+
+    >>> @tc.compile(device="cpu")
+    ... def shifted(x, by):
+    ...     return tc.relu(x - by)
+    >>> shifted(np.float32([1, 5]), 2)
+    array([0., 3.], dtype=float32)
+    """
+    if function is None:
+        return functools.partial(compile, device=device, precision=precision)
+    return TracedModel(function, device, precision)
