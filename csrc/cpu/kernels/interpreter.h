@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "cpu/simd.h"
+#include "cpu/kernels/links.h"
 #include "ops/program.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
@@ -30,17 +30,19 @@ class Interpreter {
       for (int i = 0; i < step.arg_count; ++i) {
         args[i] = step.args[i] < 0 ? inputs[~step.args[i]] : scratch + step.args[i] * kTileBytes;
       }
-      step.loop(&step == &steps_.back() ? result : scratch + step.result * kTileBytes, args, count);
+      void* const to = &step == &steps_.back() ? result : scratch + step.result * kTileBytes;
+      step.loop ? step.loop(to, args, count) : run_links(step.links, to, args, count);
     }
   }
 
  private:
-  static constexpr int kMaxArgs = 4;
+  static constexpr int kMaxArgs = 12;
   // A place is a register in the scratch, or ~i for input i.
   struct Step {
     Loop loop;
     int result, arg_count;
     std::array<int, kMaxArgs> args;
+    std::vector<Link> links;  // They run if there is no loop.
   };
   struct Constant {
     int place, size;

@@ -1,7 +1,9 @@
 """An optimised graph, and the plans that it has been bound to."""
 
+import gc
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,18 @@ from tentacl.graph.value import Value
 _PLAN_BYTES, _FEWEST_PLANS = 64 << 20, 4
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A graph has no cycles to find, and searching a large one would slow its passes."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def check_precision(precision: object) -> None:
     if precision not in ("float32", "float16"):
         raise ValueError(f'precision is {precision!r}, but must be "float32" or "float16"')
@@ -38,6 +52,7 @@ class Executable:
     `structure` and then the next states.
     """
 
+    @_collector_paused()
     def __init__(
         self,
         source: Graph,
@@ -94,6 +109,7 @@ class Executable:
                 total -= self.plans.pop(next(iter(self.plans))).footprint
         return plan
 
+    @_collector_paused()
     def bind(self, inputs: tuple[Any, ...], observer: Observer | None = None) -> Binding:
         given = inputs[: len(self.inputs.values)]
         self.inputs.sizes(given)

@@ -1,0 +1,24 @@
+// Runs of float32 steps in which each reads the result of the one before. That value then stays in
+// registers, where separate loops would store and load it at every step.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "cpu/simd.h"
+#include "ops/program.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+
+struct Link {
+  Op op;
+  bool reversed;                  // The running value is its second argument.
+  std::optional<float> constant;  // Its other argument, if it is one.
+};
+
+bool can_link(const Instruction& step);
+
+// The running value starts as args[0]. The rest are for the links that need one, in turn.
+void run_links(std::span<const Link> links, void* result, const void* const* args, int64_t count);
+
+}  // namespace tentacl::cpu::TENTACL_ISA
