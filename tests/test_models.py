@@ -13,7 +13,7 @@ import pytest
 import tentacl as tc
 from checks import assert_agrees
 from tentacl._core import native
-from tentacl.graph import executable
+from tentacl.graph import stage
 
 
 def network(function, device="cpu", **shapes):
@@ -184,8 +184,8 @@ def test_a_new_shape_runs_no_pass_and_plans_are_bounded(monkeypatch):
 
     model = network(function, x=(None, 4))
     assert model.outputs[0].shape == (None, 4)
-    monkeypatch.setattr(executable, "optimize", None)
-    monkeypatch.setattr(executable, "_PLAN_BYTES", 0)
+    monkeypatch.setattr(stage, "optimize", None)
+    monkeypatch.setattr(stage, "_PLAN_BYTES", 0)
     for n in (1, 2, 5, 8, 13, 21, 1):
         assert_agrees(model(ramp(n, 4)), function(ramp(n, 4)))
     assert len(model._executable.plans) == 4

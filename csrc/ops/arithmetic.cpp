@@ -113,6 +113,17 @@ Value floor_remainder(Value a, Value b) {
                 select(overshot(rest, b), rest + b, rest));
 }
 
+// As in C: the quotient is truncated, and the remainder has the sign of a.
+Value truncated_divide(Value a, Value b) {
+  if (!is_integer(a.dtype())) fail(ErrorKind::Type, "takes only integers");
+  return quotient(a, b);
+}
+
+Value truncated_remainder(Value a, Value b) {
+  if (is_float(a.dtype())) return a.apply(Op::Fmod, {b});
+  return select(equal(b, 0), b, a - quotient(a, b) * b);
+}
+
 template <Value (*kFunction)(Value, Value)>
 void define_numeric(Definition& op, Attrs& attrs) {
   define_binary(op, attrs, numeric_dtype(op), numeric_dtype(op), kFunction);
@@ -178,6 +189,8 @@ constexpr OperatorRow kOperators[] = {
     {"minimum", define_step<Op::Minimum>},
     {"floor_divide", define_numeric<floor_divide>},
     {"remainder", define_numeric<floor_remainder>},
+    {"truncated_divide", define_numeric<truncated_divide>},
+    {"fmod", define_numeric<truncated_remainder>},
     {"squared_difference", define_numeric<squared_difference>},
     {"power", define_power},
     {"prelu", define_prelu},

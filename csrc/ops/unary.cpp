@@ -135,12 +135,21 @@ void define_astype(Definition& op, Attrs& attrs) {
   };
 }
 
+void define_bitcast(Definition& op, Attrs& attrs) {
+  const DType from = operand_dtype(op), to = attrs.dtype("dtype").value_or(from);
+  if (size_of(from) != size_of(to)) fail(ErrorKind::Type, from, " and ", to, " differ in size");
+  op.pass_scalars_as(from);
+  define_pointwise(op, to, [&](const Values& in) { return in[0].bitcast(to); });
+}
+
 constexpr OperatorRow kOperators[] = {
     {"abs", define_abs, OperatorRow::kComplex64},
     {"negative", define_signed<negative>, OperatorRow::kComplex64},
     {"sign", define_signed<sign>},
     {"reciprocal", define_signed<reciprocal>},
     {"exp", define_real<exponential>},
+    {"expm1", define_real<step<Op::Expm1>>},
+    {"bitcast", define_bitcast},
     {"log", define_real<step<Op::Log>>},
     {"sin", define_real<step<Op::Sin>>},
     {"cos", define_real<step<Op::Cos>>},

@@ -1,6 +1,6 @@
 """Tensor operators and neural networks on any OpenCL GPU or on CPU SIMD, NumPy in and out."""
 
-from tentacl._core.errors import DeviceError, UnsupportedError
+from tentacl._core.errors import DeviceError, ModelError, UnsupportedError
 from tentacl._core.native import (
     Device,
     Operator,
@@ -18,6 +18,7 @@ from tentacl.graph.model import Model
 from tentacl.graph.network import Network
 from tentacl.graph.tracing import compile
 from tentacl.graph.value import Value
+from tentacl.importers import load
 from tentacl.ops.activation import (
     Activation,
     activate,
@@ -143,6 +144,7 @@ __all__ = [
     "LSTMWeights",
     "MemoryStats",
     "Model",
+    "ModelError",
     "Network",
     "Operator",
     "QTensor",
@@ -216,6 +218,7 @@ __all__ = [
     "less",
     "less_equal",
     "linear",
+    "load",
     "log",
     "log_softmax",
     "logical_and",

@@ -4,12 +4,25 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 _serials = itertools.count()
 _interned: "WeakValueDictionary[object, Dim]" = WeakValueDictionary()
+_reader: "ContextVar[Callable[[Dim], Any] | None]" = ContextVar("reader", default=None)
+
+
+@contextmanager
+def reading_dims(reader: "Callable[[Dim], Any]") -> Iterator[None]:
+    """Let Python read Dims as numbers, which come from this function."""
+    token = _reader.set(reader)
+    try:
+        yield
+    finally:
+        _reader.reset(token)
 
 
 def _operator(function: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
@@ -136,13 +149,22 @@ class Dim:
     def __ceil__(self) -> Any:
         return derive(math.ceil, self)
 
-    def _unknown(self, *_: object, **__: object) -> NoReturn:
+    def _number(self) -> Any:
+        if reader := _reader.get():
+            return reader(self)
         raise TypeError(
             f"the size {self!r} is dynamic, so Python cannot read it or branch on it; use it in "
             "arithmetic, shapes and indices, or give the network's input a fixed size"
         )
 
-    __bool__ = __index__ = __float__ = _unknown
+    def __bool__(self) -> bool:
+        return bool(self._number())
+
+    def __index__(self) -> int:
+        return int(self._number())
+
+    def __float__(self) -> float:
+        return float(self._number())
 
     def __tentacl_call__(self, name: str, operands: tuple[Any, ...], *rest: Any) -> Any:
         for operand in operands:

@@ -11,3 +11,9 @@ class UnsupportedError(NotImplementedError):
     """The request is valid, but tentacl or this device cannot do it."""
 
     __module__ = "tentacl"
+
+
+class ModelError(ValueError):
+    """A model file is truncated, corrupt or otherwise not valid."""
+
+    __module__ = "tentacl"

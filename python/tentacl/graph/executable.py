@@ -1,43 +1,19 @@
-"""An optimised graph, and the plans that it has been bound to."""
+"""All of a model but its state, shared by clones and threads."""
 
-import gc
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tentacl._core.native import Plan, Resources, Tensor, get_device, signature
-from tentacl.graph.binding import Binding, Observer, bind
-from tentacl.graph.graph import Graph
-from tentacl.graph.instance import Instance
+from tentacl._core.native import Plan, Tensor, call, get_device, signature, to_tensor
+from tentacl.graph.flow import Body, Flow
+from tentacl.graph.graph import CONTROL, Graph
 from tentacl.graph.interface import Inputs, matched_sizes, port_of
-from tentacl.graph.passes import Precision, optimize
-from tentacl.graph.placement import (
-    DevicesLike,
-    Placement,
-    Preference,
-    automatic_preference,
-    requested_devices,
-)
+from tentacl.graph.passes import Precision
+from tentacl.graph.placement import DevicesLike, requested_devices
+from tentacl.graph.stage import Run, Setting, Stage, collector_paused
 from tentacl.graph.trees import LEAF, Structure, leaf_names, unflatten
 from tentacl.graph.value import Value
-
-# The oldest plans go when a model's take more than this, but the newest few always stay.
-_PLAN_BYTES, _FEWEST_PLANS = 64 << 20, 4
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A graph has no cycles to find, and searching a large one would slow its passes."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def check_precision(precision: object) -> None:
@@ -46,13 +22,12 @@ def check_precision(precision: object) -> None:
 
 
 class Executable:
-    """All of a model but its state, shared by clones and threads.
+    """It runs from the named inputs and then the states, to the outputs and then the next states.
 
-    The graph's inputs are the named ones and then the states. Its outputs are the leaves of
-    `structure` and then the next states.
+    The outputs are the leaves of `structure`.
     """
 
-    @_collector_paused()
+    @collector_paused()
     def __init__(
         self,
         source: Graph,
@@ -67,18 +42,22 @@ class Executable:
         self.devices = requested_devices(device, source)
         if self.devices is None:
             get_device("auto")  # Starts OpenCL now, not in the middle of some later call.
-        self.graph = source.extract([*inputs.values(), *states], [*outputs, *states.values()])
-        optimize(self.graph, precision)
-        self.inputs = Inputs(dict(zip(inputs, self.graph.inputs, strict=False)))
+        self.inputs, self.structure = Inputs(dict(inputs)), structure
         self.outputs = list(map(port_of, leaf_names(structure), outputs))
-        self.structure = structure
-        self.plans: dict[bytes | None, Plan] = {}
-        self._resources, self._lock = Resources(), threading.Lock()
+        self._sources, results = [*inputs.values(), *states], [*outputs, *states.values()]
+        self._result_dtypes = [x.dtype for x in results]
+        self._work: Stage | Flow
+        # By the inputs' signature; empty unless one plan is the whole run.
+        self.plans: Mapping[object, Plan] = {}
+        if any(node.op in CONTROL for node in source.nodes):
+            self._work = Flow(Body(self._sources, source.nodes, results), self.devices, precision)
+        else:
+            self._work = Stage(source.extract(self._sources, results), self.devices, precision)
+            self.plans = self._work.plans
 
-    def bind_if_static(self, states: tuple[Any, ...]) -> None:
-        """Bind the likely plan now, so that a device's refusal shows and the first run is quick."""
-        if (inputs := self.stand_ins()) is not None:
-            self.plan((*inputs, *states))
+    @property
+    def is_flat(self) -> bool:
+        return all(child is LEAF for child in self.structure.children)
 
     def stand_ins(self) -> tuple[Any, ...] | None:
         """Arrays of the inputs' shapes, unless any is dynamic."""
@@ -87,51 +66,52 @@ class Executable:
             return None
         return tuple(np.zeros(value.shape, value.dtype) for value in values)
 
+    def bind_if_static(self, states: tuple[Any, ...]) -> None:
+        """Bind the likely plan now, so that a device's refusal shows and the first run is quick."""
+        if isinstance(self._work, Stage) and (inputs := self.stand_ins()) is not None:
+            inputs += states
+            self._work.add_plan(signature(inputs), inputs, self._setting(inputs))
+
+    def run(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        """The inputs must have been converted."""
+        key = signature(inputs)
+        if plan := self.plans.get(key):
+            return plan.run(inputs)
+        setting = self._setting(inputs)
+        if isinstance(self._work, Stage):
+            return self._work.add_plan(key, inputs, setting).run(inputs)
+        home = self.devices[0] if self.devices else setting.tensor_device or "cpu"
+        results = zip(self._work.run(inputs, setting, None), self._result_dtypes, strict=True)
+        return tuple(
+            _as_array(x, dtype) if i < setting.arrays else to_tensor(x, dtype, home)
+            for i, (x, dtype) in enumerate(results)
+        )
+
+    def runs(self, inputs: tuple[Any, ...]) -> list[Run]:
+        """Return the stages that these inputs go through, each once."""
+        if isinstance(self._work, Stage):
+            return [Run(self._work, inputs, self._setting(inputs))]
+        log: dict[Stage, Run] = {}
+        self._work.run(inputs, self._setting(inputs), log)
+        return list(log.values())
+
     def results(self, leaves: Sequence[Any]) -> dict[str, Any]:
         """Return a run's outputs by name."""
         named: dict[str, Any] = unflatten(self.structure, iter(leaves))
         return named
 
-    @property
-    def is_flat(self) -> bool:
-        return all(child is LEAF for child in self.structure.children)
-
-    def plan(self, inputs: tuple[Any, ...]) -> Plan:
-        """Return the plan for converted inputs and the states, binding it if it is new."""
-        key = signature(inputs)
-        if plan := self.plans.get(key):
-            return plan
-        plan = self.bind(inputs).plan
-        with self._lock:
-            self.plans[key] = plan
-            total = sum(each.footprint for each in self.plans.values())
-            while total > _PLAN_BYTES and len(self.plans) > _FEWEST_PLANS:
-                total -= self.plans.pop(next(iter(self.plans))).footprint
-        return plan
-
-    @_collector_paused()
-    def bind(self, inputs: tuple[Any, ...], observer: Observer | None = None) -> Binding:
+    def _setting(self, inputs: tuple[Any, ...]) -> Setting:
         given = inputs[: len(self.inputs.values)]
         self.inputs.sizes(given)
-        sizes = matched_sizes(self.graph.inputs, inputs)
+        sizes = matched_sizes(self._sources, inputs)
         if isinstance(sizes, int):
             raise ValueError(
                 f"a state has shape {inputs[sizes].shape}, which does not suit these inputs; "
                 f"{self.inputs}"
             )
-        try:
-            instance = Instance(self.graph, sizes)
-        except (ValueError, IndexError) as error:
-            shapes = ", ".join(str(x.shape) for x in given)
-            raise type(error)(f"{error}, for inputs of {shapes}; {self.inputs}") from None
-        tensor_devices = [x.device for x in given if isinstance(x, Tensor)]
-        preference = (
-            Preference(self.devices, "asked for")
-            if self.devices
-            else automatic_preference(instance, tensor_devices)
-        )
-        first, states = preference.devices[0], len(inputs) - len(given)
-        devices = [first if tensor_devices else None] * len(self.outputs) + [first] * states
-        placement = Placement(instance, preference)
-        with self._lock:
-            return bind(instance, placement, inputs, devices, self._resources, observer)
+        device = next((x.device for x in given if isinstance(x, Tensor)), None)
+        return Setting(sizes, device, 0 if device else len(self.outputs), self.inputs)
+
+
+def _as_array(x: Any, dtype: np.dtype[Any]) -> Any:
+    return x.numpy() if isinstance(x, Tensor) else call("copy", (x,), None, "cpu", {"dtype": dtype})

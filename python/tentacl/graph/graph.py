@@ -29,6 +29,8 @@ from tentacl.graph.views import VIEWS
 if TYPE_CHECKING:
     from tentacl.graph.fusion import Fusion
 
+CONTROL = frozenset({"read", "branch", "loop"})  # See flow.py.
+
 
 @dataclass(eq=False, slots=True)
 class Node:
@@ -193,7 +195,7 @@ class Graph:
         """Drop the nodes that no output depends on, and count the uses of each value."""
         uses, live = dict(Counter(self.outputs)), []
         for node in reversed(self.nodes):
-            if not uses.keys().isdisjoint(node.results):
+            if not uses.keys().isdisjoint(node.results) or node.op in CONTROL:
                 live.append(node)
                 for x in node.operands:
                     if type(x) is Value:

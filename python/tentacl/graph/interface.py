@@ -46,6 +46,8 @@ class Inputs:
         return f"the model takes {listed or 'no inputs'}"
 
     def in_order(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        if len(args) == 1 and not kwargs and isinstance(args[0], dict):
+            return self.in_order((), args[0])
         if len(args) == len(self.values) and not kwargs:
             return tuple(args)
         if len(args) > len(self.values):

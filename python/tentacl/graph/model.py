@@ -22,7 +22,7 @@ class Model:
         self._states, self._lock = initial_states, threading.Lock()
         # The plans whose results a call can return as they are.
         is_plain = executable.is_flat and not initial_states
-        self._plain_plans: Mapping[bytes | None, Plan] = executable.plans if is_plain else {}
+        self._plain_plans: Mapping[object, Plan] = executable.plans if is_plain else {}
         self._returns_one = len(executable.outputs) == 1
 
     @property
@@ -51,16 +51,17 @@ class Model:
     def plan(self, /, *args: Any, **kwargs: Any) -> reports.PlanReport:
         """Return the steps for these inputs. They may be left out if no size is dynamic."""
         executable, inputs = self._examined(args, kwargs)
-        return reports.describe(executable.bind(inputs))
+        return reports.describe(executable.runs(inputs))
 
     def profile(self, /, *args: Any, **kwargs: Any) -> reports.Profile:
         """Return the time of each step on its device. The state is left as it is."""
         executable, inputs = self._examined(args, kwargs)
-        return reports.profile(executable.bind(inputs), inputs)
+        return reports.profile(executable.runs(inputs))
 
     def verify(self, /, *args: Any, **kwargs: Any) -> verification.Verification:
         """Compare each step with its CPU mirror on the same data. The state is left as it is."""
-        return verification.verify(*self._examined(args, kwargs))
+        executable, inputs = self._examined(args, kwargs)
+        return verification.verify(executable.runs(inputs))
 
     def reset(self) -> None:
         """Put the state back as it was at first."""
@@ -84,8 +85,6 @@ class Model:
         self, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> tuple[Executable, tuple[Any, ...]]:
         """What runs a call, and its inputs in order."""
-        if len(args) == 1 and not kwargs and isinstance(args[0], dict):
-            return self._select((), args[0])
         return self._executable, self._executable.inputs.in_order(args, kwargs)
 
     def _returned(self, outputs: dict[str, Any]) -> Any:
@@ -104,9 +103,8 @@ class Model:
         if signature(inputs) is None:
             inputs = executable.inputs.converted(inputs)
         if not self._initial_states:
-            return executable.results(executable.plan(inputs).run(inputs))
+            return executable.results(executable.run(inputs))
         with self._lock:
-            inputs += self._states
-            results = executable.plan(inputs).run(inputs)
+            results = executable.run(inputs + self._states)
             self._states = results[len(executable.outputs) :]
         return executable.results(results)

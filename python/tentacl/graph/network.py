@@ -32,8 +32,8 @@ class Network:
            [0.]], dtype=float32)
     """
 
-    def __init__(self) -> None:
-        self._graph = Graph()
+    def __init__(self, _graph: Graph | None = None, /) -> None:
+        self._graph = _graph or Graph()
         self._inputs: dict[str, Value] = {}
         self._outputs: dict[str, Value | QTensor] = {}
         self._dims: dict[str, Dim] = {}

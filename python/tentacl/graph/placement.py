@@ -39,11 +39,11 @@ def requested_devices(device: DevicesLike, graph: Graph) -> list[Device] | None:
     return devices or None
 
 
-def automatic_preference(instance: Instance, tensor_devices: Sequence[Device]) -> Preference:
+def automatic_preference(instance: Instance, tensor_device: Device | None) -> Preference:
     """Where the inputs are, if they are Tensors; else the GPU, if it should win with transfers."""
     cpu = get_device("cpu")
-    if tensor_devices:
-        return Preference(list(dict.fromkeys([tensor_devices[0], cpu])), "the inputs are there")
+    if tensor_device:
+        return Preference(list(dict.fromkeys([tensor_device, cpu])), "the inputs are there")
     gpu = get_device("auto")
     if gpu is cpu:
         return Preference([cpu], "there is no GPU")

@@ -10,6 +10,7 @@ from typing import Any
 
 from tentacl._core.native import Device
 from tentacl.graph.binding import Binding
+from tentacl.graph.stage import Run
 
 _PROFILE_RUNS = 5
 
@@ -80,9 +81,13 @@ class PlanReport:
         )
 
 
-def describe(binding: Binding) -> PlanReport:
-    plan = binding.plan
-    return PlanReport(list(steps_of(binding).values()), plan.arena_bytes, plan.live_bytes)
+def describe(runs: Sequence[Run]) -> PlanReport:
+    bindings = [run.bind() for run in runs]
+    return PlanReport(
+        [step for binding in bindings for step in steps_of(binding).values()],
+        sum(binding.plan.arena_bytes for binding in bindings),
+        sum(binding.plan.live_bytes for binding in bindings),
+    )
 
 
 @dataclass(frozen=True)
@@ -142,11 +147,15 @@ class Profile:
         )
 
 
-def profile(binding: Binding, inputs: tuple[Any, ...]) -> Profile:
+def profile(runs: Sequence[Run]) -> Profile:
+    return Profile([step for run in runs for step in _timed_steps(run.bind(), run.inputs)])
+
+
+def _timed_steps(binding: Binding, inputs: tuple[Any, ...]) -> list[TimedStep]:
     binding.plan.run(inputs)
     runs = [binding.plan.profile(inputs) for _ in range(_PROFILE_RUNS)]
     seconds: dict[int, float] = defaultdict(float)
     for (number, *_), *times in zip(binding.plan.launches(), *runs, strict=True):
         seconds[number] += statistics.median(times)
     steps = steps_of(binding).items()
-    return Profile([TimedStep(**vars(step), seconds=seconds[number]) for number, step in steps])
+    return [TimedStep(**vars(step), seconds=seconds[number]) for number, step in steps]

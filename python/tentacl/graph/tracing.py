@@ -60,7 +60,7 @@ class TracedModel(Model):
         self._initial_states = self._states = ()
         self._lock = threading.Lock()
         # The plans of the latest call that had just arrays for arguments, and its result.
-        self._shortcut: tuple[Mapping[bytes | None, Plan], Structure] = {}, LEAF
+        self._shortcut: tuple[Mapping[object, Plan], Structure] = {}, LEAF
 
     @property
     def _executable(self) -> Executable:  # type: ignore[override]
@@ -119,14 +119,16 @@ class TracedModel(Model):
         """The first trace has fixed sizes. When some change, it is done once more with Dims."""
         shapes = tuple(x.shape for x in arrays)
         general = self._traces.get(kind)
-        if general and not isinstance(matched_sizes(general.graph.inputs, arrays), int):
+        if general and not isinstance(
+            matched_sizes(list(general.inputs.values.values()), arrays), int
+        ):
             return general
         if exact := self._traces.get((kind, shapes)):
             return exact
         if general:
             # If this fails the function needs its sizes, or else it will fail again below.
             with suppress(Exception):
-                widened = _widened(general.graph.inputs, arrays)
+                widened = _widened(list(general.inputs.values.values()), arrays)
                 self._traces[kind] = self._trace(structure, widened, arrays)
                 return self._traces[kind]
         executable = self._trace(structure, shapes, arrays)

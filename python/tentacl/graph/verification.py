@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from tentacl._core.native import Definition, PlanBuilder, Resources, get_device
 from tentacl.graph.binding import Part
-from tentacl.graph.executable import Executable
 from tentacl.graph.reports import Step, steps_of, table
+from tentacl.graph.stage import Run
 
 # Ten times the error that either back end may have; a few roundings for 16-bit floats. Integers
 # must agree exactly.
@@ -91,7 +91,11 @@ def _error(result: NDArray[Any], expected: NDArray[Any]) -> float:
     return float(error) if np.isfinite(error) else math.inf
 
 
-def verify(executable: Executable, inputs: tuple[Any, ...]) -> Verification:
+def verify(runs: Sequence[Run]) -> Verification:
+    return Verification([step for run in runs for step in _checked_steps(run)])
+
+
+def _checked_steps(run: Run) -> list[CheckedStep]:
     findings: dict[int, tuple[float, float]] = {}
 
     def compare(
@@ -108,11 +112,9 @@ def verify(executable: Executable, inputs: tuple[Any, ...]) -> Verification:
         ]
         findings[number] = max(pairs, key=lambda pair: (pair[0] > pair[1], pair[0]))
 
-    binding = executable.bind(inputs, compare)
-    binding.plan.run(inputs)
-    return Verification(
-        [
-            CheckedStep(**vars(step), error=findings[number][0], tolerance=findings[number][1])
-            for number, step in steps_of(binding).items()
-        ]
-    )
+    binding = run.bind(compare)
+    binding.plan.run(run.inputs)
+    return [
+        CheckedStep(**vars(step), error=findings[number][0], tolerance=findings[number][1])
+        for number, step in steps_of(binding).items()
+    ]

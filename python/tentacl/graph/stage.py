@@ -1,0 +1,88 @@
+"""An optimised graph with no control flow, and the plans that it has been bound to."""
+
+import gc
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from tentacl._core.dims import Dim, Sizes
+from tentacl._core.native import Device, Plan, Resources
+from tentacl.graph.binding import Binding, Observer, bind
+from tentacl.graph.graph import Graph
+from tentacl.graph.instance import Instance
+from tentacl.graph.passes import Precision, optimize
+from tentacl.graph.placement import Placement, Preference, automatic_preference
+
+# The oldest plans go when a stage's take more than this, but the newest few always stay.
+_PLAN_BYTES, _FEWEST_PLANS = 64 << 20, 4
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A graph has no cycles to find, and searching a large one would slow its passes."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Setting(NamedTuple):
+    """All that a plan depends on besides its inputs' layouts."""
+
+    symbols: Mapping[Dim, Any]
+    tensor_device: Device | None  # That of the caller's Tensors.
+    arrays: int  # How many of the first results are arrays. The others are Tensors.
+    expectation: object  # Printed after an error in the sizes.
+
+
+class Stage:
+    def __init__(self, graph: Graph, devices: list[Device] | None, precision: Precision) -> None:
+        optimize(graph, precision)
+        self.graph, self._devices = graph, devices
+        self.plans: dict[object, Plan] = {}
+        self._resources, self._lock = Resources(), threading.Lock()
+
+    def add_plan(self, key: object, inputs: tuple[Any, ...], setting: Setting) -> Plan:
+        plan = self.bind(inputs, setting).plan
+        with self._lock:
+            self.plans[key] = plan
+            total = sum(each.footprint for each in self.plans.values())
+            while total > _PLAN_BYTES and len(self.plans) > _FEWEST_PLANS:
+                total -= self.plans.pop(next(iter(self.plans))).footprint
+        return plan
+
+    @collector_paused()
+    def bind(
+        self, inputs: tuple[Any, ...], setting: Setting, observer: Observer | None = None
+    ) -> Binding:
+        try:
+            instance = Instance(self.graph, Sizes(setting.symbols))
+        except (ValueError, IndexError, ZeroDivisionError) as error:
+            shapes = ", ".join(str(x.shape) for x in inputs)
+            kind = IndexError if isinstance(error, IndexError) else ValueError
+            raise kind(f"{error}, for inputs of {shapes}; {setting.expectation}") from None
+        preference = (
+            Preference(self._devices, "asked for")
+            if self._devices
+            else automatic_preference(instance, setting.tensor_device)
+        )
+        tensors = len(self.graph.outputs) - setting.arrays
+        devices = [None] * setting.arrays + [preference.devices[0]] * tensors
+        placement = Placement(instance, preference)
+        with self._lock:
+            return bind(instance, placement, inputs, devices, self._resources, observer)
+
+
+class Run(NamedTuple):
+    """One run of a stage, which can be looked into."""
+
+    stage: Stage
+    inputs: tuple[Any, ...]
+    setting: Setting
+
+    def bind(self, observer: Observer | None = None) -> Binding:
+        return self.stage.bind(self.inputs, self.setting, observer)

@@ -1,0 +1,54 @@
+"""Running the model files that people already have."""
+
+import os
+from pathlib import Path
+
+from tentacl._core.errors import ModelError
+from tentacl.graph.model import Model
+from tentacl.graph.passes import Precision
+from tentacl.graph.placement import DevicesLike
+from tentacl.importers.model import model_of
+from tentacl.importers.replay import Source
+
+ModelFile = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+def parse(file: ModelFile, signature: str | None = None) -> Source:
+    """Read a file of either format, which its content tells."""
+    if isinstance(file, bytes | bytearray | memoryview):
+        data, folder, name = bytes(file), None, "the data"
+    else:
+        path = Path(file)
+        data, folder, name = path.read_bytes(), path.parent, repr(str(path))
+    try:
+        if not data:
+            raise ModelError("it is empty")
+        if data.startswith(b"version https://git-lfs"):
+            raise ModelError("it is a Git LFS pointer; fetch the real file with `git lfs pull`")
+        if data[4:8] == b"TFL3":
+            from tentacl.importers.tflite import TFLiteSource
+
+            return TFLiteSource(data, signature)
+        if signature is not None:
+            raise ValueError(f"signature is {signature!r}, but only TFLite models have signatures")
+        from tentacl.importers.onnx.source import OnnxSource
+
+        return OnnxSource.from_bytes(data, folder)
+    except ModelError as error:
+        raise ModelError(f"{name} is not a valid model: {error}") from error.__cause__
+
+
+def load(
+    file: ModelFile,
+    /,
+    device: DevicesLike = None,
+    precision: Precision = "float32",
+    *,
+    signature: str | None = None,
+) -> Model:
+    """Return an ONNX or TFLite model, from a path or from bytes. It no longer needs its file.
+
+    A broken file raises ModelError. One UnsupportedError lists all operators that cannot run.
+    `signature` picks one of a TFLite model's entry points.
+    """
+    return model_of(parse(file, signature), device, precision)

@@ -1,0 +1,154 @@
+"""Branches and loops. Those that data decides become nodes; see graph/flow.py."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from tentacl._core.dims import Dim, Size, same
+from tentacl._core.errors import UnsupportedError
+from tentacl.graph.flow import Body
+from tentacl.graph.graph import Node
+from tentacl.graph.value import Value
+from tentacl.importers.replay import Replay
+from tentacl.ops.joining import stack
+
+# A subgraph's outputs. One is None if an operator in it could not be replayed.
+Outputs: TypeAlias = Sequence[Value | None]
+_MAX_UNROLLED = 16
+
+
+def _captured(
+    replay: Replay, inputs: Sequence[Value], function: Callable[[], Outputs]
+) -> Body | None:
+    """Take the nodes that a function adds out of the graph."""
+    graph = replay.graph
+    start = len(graph.nodes)
+    try:
+        outputs = [graph.as_data(x) for x in function()]
+        nodes = graph.nodes[start:]
+    finally:
+        del graph.nodes[start:]
+    return None if any(x is None for x in outputs) else Body(inputs, nodes, outputs)
+
+
+def _add_node(
+    replay: Replay,
+    op: str,
+    operands: Sequence[Value],
+    bodies: Sequence[Body],
+    results: Sequence[Value],
+    **parameters: int,
+) -> None:
+    outer: dict[Value, None] = {}
+    for inputs, nodes, outputs in bodies:
+        own = {*inputs, *(result for node in nodes for result in node.results)}
+        used = [*(x for node in nodes for x in node.values), *outputs]
+        outer |= dict.fromkeys(x for x in used if x not in own and x.constant is None)
+    closed = tuple(body._replace(inputs=[*body.inputs, *outer]) for body in bodies)
+    replay.graph.append(
+        Node(op, (*operands, *outer), {"bodies": closed, **parameters}, tuple(results))
+    )
+
+
+def _common(replay: Replay, a: Value, b: Value) -> Value:
+    """A new value that may have the shape of either."""
+    if a.dtype != b.dtype:
+        raise TypeError(f"one value is both {a.dtype} and {b.dtype}")
+    if a.ndim != b.ndim:
+        raise UnsupportedError("the rank of a result depends on computed data")
+    shape = tuple(x if same(x, y) else Dim() for x, y in zip(a.shape, b.shape, strict=True))
+    return Value(replay.graph, shape, a.dtype)
+
+
+def branch(
+    replay: Replay, condition: Value, first: Callable[[], Outputs], second: Callable[[], Outputs]
+) -> Outputs | None:
+    """Return first() if the condition holds, else second()."""
+    items = replay.decided(condition)
+    if items is not None and replay.can_know(tuple(items.flat)):
+        return first() if replay.known(condition, "the condition").item() else second()
+    a, b = (_captured(replay, (), function) for function in (first, second))
+    if a is None or b is None:
+        return None
+    results = [_common(replay, x, y) for x, y in zip(a.outputs, b.outputs, strict=True)]
+    _add_node(replay, "branch", [condition], [a, b], results)
+    return results
+
+
+# From the count of trips and the carried values, to the next condition, the next carried values,
+# and any values to collect.
+LoopBody: TypeAlias = Callable[[Value, Sequence[Value]], Outputs]
+
+
+def _unrolled(
+    replay: Replay, trips: int, carried: Sequence[Value], body: LoopBody
+) -> Outputs | None:
+    """None unless each trip's condition is constant."""
+    rows: list[list[Value]] = []
+    for trip in range(trips):
+        outputs = body(replay.constant(trip, "int64"), carried)
+        condition, *rest = [x for x in outputs if x is not None] or [carried[0]]
+        if len(rest) + 1 != len(outputs) or condition.constant is None:
+            return None
+        carried = rest[: len(carried)]
+        rows.append(rest[len(carried) :])
+        if not condition.constant.item():
+            break
+    return [*carried, *map(stack, zip(*rows, strict=True))]
+
+
+def loop(
+    replay: Replay, limit: Value | None, condition: Value, carried: Sequence[Value], body: LoopBody
+) -> Outputs | None:
+    """Run the body while the condition holds, `limit` times at most.
+
+    Return the carried values, and then each collected one stacked along a new first axis.
+    """
+    if limit is None:
+        limit = replay.constant(np.iinfo(np.int64).max)
+    if limit.constant is not None and condition.constant is not None and condition.constant.item():
+        trips, refusals = limit.constant.item(), replay.refusals.copy()
+        if 0 < trips <= _MAX_UNROLLED:
+            start = len(replay.graph.nodes)
+            if (results := _unrolled(replay, trips, carried, body)) is not None:
+                return results
+            del replay.graph.nodes[start:]
+            replay.refusals = refusals
+
+    # The sizes that a trip changes become Dims, until no more do.
+    count = Value(replay.graph, (), np.dtype("int64"))
+    inputs = [Value(replay.graph, x.shape, x.dtype) for x in carried]
+    varying: list[set[int]] = [set() for _ in carried]
+    while True:
+        traced = _captured(replay, [count, *inputs], lambda: body(count, inputs))
+        if traced is None:
+            return None
+        is_settled = True
+        for axes, before, after in zip(varying, inputs, traced.outputs[1:], strict=False):
+            common = _common(replay, before, after).shape
+            changed = {
+                axis for axis, size in enumerate(common) if not same(size, before.shape[axis])
+            }
+            is_settled &= changed <= axes
+            axes |= changed
+        widened = [
+            Value(replay.graph, _with_dims(x.shape, axes), x.dtype)
+            for x, axes in zip(carried, varying, strict=True)
+        ]
+        if is_settled:
+            break
+        inputs[:] = widened
+    collected = [
+        Value(
+            replay.graph, (Dim(), *(n if isinstance(n, int) else Dim() for n in x.shape)), x.dtype
+        )
+        for x in traced.outputs[1 + len(carried) :]
+    ]
+    results = [*widened, *collected]
+    _add_node(replay, "loop", [limit, condition, *carried], [traced], results, carried=len(carried))
+    return results
+
+
+def _with_dims(shape: tuple[Size, ...], axes: set[int]) -> tuple[Size, ...]:
+    return tuple(Dim() if axis in axes else size for axis, size in enumerate(shape))

@@ -1,0 +1,148 @@
+"""A graph that works out at once whatever is known before a run: constants, and shape arithmetic.
+
+Model files compute shapes with ordinary operators on small integer tensors. Such a tensor is held
+here as an array of numbers and Dims, and gets nodes only if it is used as data.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from tentacl._core.dims import Dim, derive, dims_in
+from tentacl._core.native import call
+from tentacl.graph.graph import CONTROL, Graph, Node
+from tentacl.graph.passes.constants import evaluate, view_of
+from tentacl.graph.value import Value
+from tentacl.graph.views import VIEWS
+
+Symbolic: TypeAlias = NDArray[Any]  # Of Python objects.
+MAX_SYMBOLIC_SIZE = 64
+
+# On integers these keep a form in which equal sizes are recognised.
+_INTEGER_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "floor_divide": operator.floordiv,
+    "negative": operator.neg,
+    "astype": lambda x: x,
+}
+
+
+def objects(items: Any) -> Symbolic:
+    return np.array(items.tolist() if isinstance(items, np.ndarray) else items, object)
+
+
+def _scalar_call(op: str, parameters: Any, dtypes: Any, *items: Any) -> Any:
+    operands = tuple(
+        x if d is None else np.asarray(x, d) for x, d in zip(items, dtypes, strict=True)
+    )
+    return call(op, operands, None, "cpu", dict(parameters)).item()
+
+
+@dataclass(eq=False)
+class FoldingGraph(Graph):
+    symbolic: dict[Value, Symbolic] = field(default_factory=dict)
+    first_nodes: list[Node] = field(default_factory=list)  # To go before all others.
+    _sizes: set[Dim] = field(default_factory=set)  # Of tensors, so not negative.
+
+    def value_for(self, items: Any, dtype: DTypeLike) -> Value:
+        """Return a tensor of numbers and Dims."""
+        array = objects(items)
+        value = Value(self, array.shape, np.dtype(dtype))
+        self._assign(value, array)
+        return value
+
+    def shape_of(self, value: Value, dtype: DTypeLike) -> Value:
+        self._sizes.update(dims_in(value.shape))
+        return self.value_for(value.shape, dtype)
+
+    def items_of(self, operand: Any) -> Symbolic | None:
+        """Return the elements of a small operand, if they are known as numbers and Dims."""
+        if not isinstance(operand, Value):
+            return objects(operand)
+        if operand.constant is not None and operand.constant.size <= MAX_SYMBOLIC_SIZE:
+            return objects(operand.constant)
+        return self.symbolic.get(operand)
+
+    def as_data(self, operand: Any) -> Any:
+        """Return the operand in a form that nodes can read."""
+        if not isinstance(operand, Value) or operand not in self.symbolic:
+            return operand
+        pieces = []
+        for item in self.symbolic[operand].flat:
+            if isinstance(item, Dim):
+                scalar, piece = Value(self, (), operand.dtype), Value(self, (1,), operand.dtype)
+                super().append(Node("astype", (item,), {"dtype": operand.dtype}, (scalar,)))
+                super().append(Node("reshape", (scalar,), {}, (piece,)))
+                pieces.append(piece)
+            else:
+                pieces.append(self.constant(np.array([item], operand.dtype)))
+        whole = pieces[0] if len(pieces) == 1 else self.add("concatenate", pieces, {"axis": 0})[0]
+        return whole.reshape(operand.shape)
+
+    def append(self, node: Node) -> None:
+        # Quantised weights stay as they are until the passes have seen what reads them.
+        if node.op != "dequantize" and (arrays := evaluate(node)) is not None:
+            for result, array in zip(node.results, arrays, strict=True):
+                result.constant = self.constant(array).constant
+            return
+        if not self.symbolic.keys().isdisjoint(node.values):
+            items = self.apply(node, list(map(self.items_of, node.operands)))
+            if items is not None:
+                self._assign(node.result, items)
+                return
+            node.operands = tuple(map(self.as_data, node.operands))
+        super().append(node)
+
+    def apply(self, node: Node, operands: list[Any]) -> Symbolic | None:
+        """Return a node's result from its operands' items; None unless that is simple."""
+        if node.op in CONTROL or len(node.results) > 1 or any(x is None for x in operands):
+            return None
+        result, parameters = node.result, node.parameters
+        if not result.is_static or result.size > MAX_SYMBOLIC_SIZE:
+            return None
+        if list(dims_in(tuple(parameters.values()))):
+            return None
+        if node.op in VIEWS:
+            return np.asarray(view_of(node, operands[0]), object)
+        if node.op == "concatenate":
+            return objects(np.concatenate(operands, parameters["axis"]))
+        if node.op == "take" and (indices := node.operands[1].constant) is not None:
+            return objects(np.take(operands[0], indices, parameters["axis"]))
+        if node.op in ("prod", "sum") and result.size == 1 and result.dtype.kind in "iu":
+            total = (math.prod if node.op == "prod" else sum)(operands[0].flat)
+            return objects(total).reshape(result.shape)
+        if node.definition is None or not node.definition.is_elementwise or node.op == "prelu":
+            return None
+        items = [self._elementwise(node, *each) for each in np.broadcast(*operands)]
+        return objects(items).reshape(result.shape)
+
+    def _elementwise(self, node: Node, *items: Any) -> Any:
+        dtypes = tuple(x.dtype if isinstance(x, Value) else None for x in node.operands)
+        is_integer = node.result.dtype.kind in "iu"
+        is_plain = is_integer and all(x.dtype.kind in "iu" for x in node.values)
+        is_plain &= node.result.dtype.itemsize >= 4 and node.parameters.keys() <= {"dtype"}
+        if is_plain and node.op in _INTEGER_ARITHMETIC and Dim in map(type, items):
+            return _INTEGER_ARITHMETIC[node.op](*items)
+        if node.op == "where" and not isinstance(items[0], Dim):
+            return items[1 if items[0] else 2]
+        if node.op == "equal" and not self._sizes.isdisjoint(dims_in(items)):
+            is_negative = [type(x) is int and x < 0 for x in items]
+            if any(is_negative):
+                return False
+        parameters = tuple(node.parameters.items())
+        return derive(_scalar_call, node.op, parameters, dtypes, *items, integral=is_integer)
+
+    def _assign(self, value: Value, items: Symbolic) -> None:
+        if Dim in map(type, items.flat):
+            self.symbolic[value] = items
+        else:
+            value.constant = self.constant(
+                np.array(items.tolist(), value.dtype).reshape(items.shape)
+            ).constant
