@@ -129,7 +129,27 @@ void define_detection(Definition& op, Attrs& attrs) {
   };
 }
 
-constexpr OperatorRow kOperators[] = {{"detection_postprocess", define_detection}};
+// For boxes (batch, N, 4) and scores (batch, classes, N): the positions that each class keeps, best
+// first, and then -1.
+void define_suppress(Definition& op, Attrs& attrs) {
+  op.expect_operands(2, 2);
+  const Dims boxes = op.src[0].shape, scores = op.src[1].shape;
+  require(scores.size() == 3 && boxes == Dims{scores[0], scores[2], 4} && scores[2] <= INT32_MAX,
+          "boxes is ", boxes, " and scores is ", scores,
+          ", but they must be (batch, N, 4) and (batch, classes, N)");
+  const Suppress step{float(attrs.real("score_threshold", 0)),
+                      float(attrs.real("iou_threshold", 0))};
+  op.dst = {{scores.with(2, attrs.integer("limit", 0)), kInt}};
+  op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
+    if (src[1].info.size() == 0) return recipe.fill(dst[0], -1);
+    recipe.add(step,
+               {recipe.as(src[0].transposed(), kFloat, true), recipe.as(src[1], kFloat, true)},
+               dst[0]);
+  };
+}
+
+constexpr OperatorRow kOperators[] = {{"detection_postprocess", define_detection},
+                                      {"suppress", define_suppress}};
 
 }  // namespace
 

@@ -16,10 +16,10 @@ ModelFile = str | os.PathLike[str] | bytes | bytearray | memoryview
 def parse(file: ModelFile, signature: str | None = None) -> Source:
     """Read a file of either format, which its content tells."""
     if isinstance(file, bytes | bytearray | memoryview):
-        data, folder, name = bytes(file), None, "the data"
+        data, path, name = bytes(file), None, "the data"
     else:
         path = Path(file)
-        data, folder, name = path.read_bytes(), path.parent, repr(str(path))
+        data, name = path.read_bytes(), repr(str(path))
     try:
         if not data:
             raise ModelError("it is empty")
@@ -33,7 +33,7 @@ def parse(file: ModelFile, signature: str | None = None) -> Source:
             raise ValueError(f"signature is {signature!r}, but only TFLite models have signatures")
         from tentacl.importers.onnx.source import OnnxSource
 
-        return OnnxSource.from_bytes(data, folder)
+        return OnnxSource.from_bytes(data, path)
     except ModelError as error:
         raise ModelError(f"{name} is not a valid model: {error}") from error.__cause__
 

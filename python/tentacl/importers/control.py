@@ -1,7 +1,7 @@
 """Branches and loops. Those that data decides become nodes; see graph/flow.py."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,12 @@ Outputs: TypeAlias = Sequence[Value | None]
 _MAX_UNROLLED = 16
 
 
+def _tensors(values: Sequence[Any]) -> Sequence[Any]:
+    if not all(x is None or isinstance(x, Value) for x in values):
+        raise UnsupportedError("only tensors can cross a loop or a branch that depends on data")
+    return values
+
+
 def _captured(
     replay: Replay, inputs: Sequence[Value], function: Callable[[], Outputs]
 ) -> Body | None:
@@ -25,7 +31,7 @@ def _captured(
     graph = replay.graph
     start = len(graph.nodes)
     try:
-        outputs = [graph.as_data(x) for x in function()]
+        outputs = [graph.as_data(x) for x in _tensors(function())]
         nodes = graph.nodes[start:]
     finally:
         del graph.nodes[start:]
@@ -87,10 +93,10 @@ def _unrolled(
     """None unless each trip's condition is constant."""
     rows: list[list[Value]] = []
     for trip in range(trips):
-        outputs = body(replay.constant(trip, "int64"), carried)
-        condition, *rest = [x for x in outputs if x is not None] or [carried[0]]
-        if len(rest) + 1 != len(outputs) or condition.constant is None:
+        outputs: Any = body(replay.constant(trip, "int64"), carried)
+        if any(x is None for x in outputs) or outputs[0].constant is None:
             return None
+        condition, *rest = outputs
         carried = rest[: len(carried)]
         rows.append(rest[len(carried) :])
         if not condition.constant.item():
@@ -118,7 +124,7 @@ def loop(
 
     # The sizes that a trip changes become Dims, until no more do.
     count = Value(replay.graph, (), np.dtype("int64"))
-    inputs = [Value(replay.graph, x.shape, x.dtype) for x in carried]
+    inputs = [Value(replay.graph, x.shape, x.dtype) for x in _tensors(carried)]
     varying: list[set[int]] = [set() for _ in carried]
     while True:
         traced = _captured(replay, [count, *inputs], lambda: body(count, inputs))

@@ -62,6 +62,10 @@ class FoldingGraph(Graph):
         self._sizes.update(dims_in(value.shape))
         return self.value_for(value.shape, dtype)
 
+    def is_size(self, number: object) -> bool:
+        """Whether it is the dynamic size of some tensor."""
+        return isinstance(number, Dim) and number in self._sizes
+
     def items_of(self, operand: Any) -> Symbolic | None:
         """Return the elements of a small operand, if they are known as numbers and Dims."""
         if not isinstance(operand, Value):
@@ -132,10 +136,9 @@ class FoldingGraph(Graph):
             return _INTEGER_ARITHMETIC[node.op](*items)
         if node.op == "where" and not isinstance(items[0], Dim):
             return items[1 if items[0] else 2]
-        if node.op == "equal" and not self._sizes.isdisjoint(dims_in(items)):
-            is_negative = [type(x) is int and x < 0 for x in items]
-            if any(is_negative):
-                return False
+        is_negative = any(type(x) is int and x < 0 for x in items)
+        if node.op == "equal" and is_negative and any(map(self.is_size, items)):
+            return False
         parameters = tuple(node.parameters.items())
         return derive(_scalar_call, node.op, parameters, dtypes, *items, integral=is_integer)
 

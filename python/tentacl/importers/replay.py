@@ -30,7 +30,10 @@ _MAX_DEPTH = 32  # Of shape arithmetic on an input's values.
 
 
 class Declared(NamedTuple):
-    """An input or an output, as the file states it. The shape is None if it gives no rank."""
+    """An input or an output, as the file states it. The shape is None if it gives no rank.
+
+    The dtype is `object` for a type that tentacl does not have.
+    """
 
     name: str
     shape: DeclaredShape | None
@@ -73,18 +76,26 @@ class Replay:
     def __init__(self, inputs: Sequence[Declared], call: Sequence[Any] | None) -> None:
         self.graph = FoldingGraph()
         self.network = Network(self.graph)
+        self.refusals: Counter[tuple[str, str]] = Counter()
         values = {}
         for i, (name, shape, dtype) in enumerate(inputs):
             shape = [None] * call[i].ndim if shape is None and call is not None else shape
-            values[name] = self.network.input(name, shape or (), dtype)
+            if dtype.hasobject:
+                self.refuse(f"input {name!r}", "it is not a tensor of a supported type")
+            try:
+                values[name] = self.network.input(
+                    name, shape or (), "f4" if dtype.hasobject else dtype
+                )
+            except ValueError as error:
+                raise ModelError(f"input {name!r} is not valid: {error}") from None
         self.declared = Inputs(values)
         self.needs_call = call is None and any(port.shape is None for port in inputs)
         # None, like the results of a failed attempt, while a rank is unknown.
-        self.inputs = {name: None if self.needs_call else x for name, x in values.items()}
+        is_blocked = self.needs_call or self.refusals
+        self.inputs = {name: None if is_blocked else x for name, x in values.items()}
         self.guards: dict[Dim, Any] = {}
         # The Dims that stand for the elements of small inputs, by the input's position.
         self.elements: dict[int, tuple[Dim, ...]] = {}
-        self.refusals: Counter[tuple[str, str]] = Counter()
         self._call = call
         self._positions = {value: i for i, value in enumerate(values.values())}
         self._read: set[int] = set()

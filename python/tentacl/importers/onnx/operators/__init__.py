@@ -1,0 +1,15 @@
+"""ONNX's operators, by family. Others may run through their function bodies."""
+
+from tentacl.importers.onnx.operators import (  # noqa: F401
+    control,
+    elementwise,
+    indexing,
+    layers,
+    quantized,
+    recurrent,
+    reductions,
+    resize,
+    shapes,
+    signal,
+    spatial,
+)

@@ -1,0 +1,196 @@
+"""Quantisation. Operators between DequantizeLinear and QuantizeLinear turn integer in a pass."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import tentacl as tc
+from tentacl._core.dims import same
+from tentacl._core.native import call as native
+from tentacl.graph.value import Value
+from tentacl.importers.onnx.ir import dtype_of
+from tentacl.importers.onnx.operators import elementwise, layers, reductions, spatial  # noqa: F401
+from tentacl.importers.onnx.table import OPERATORS, Call, along, like, operator, spread
+
+_KERNEL_DTYPES = ("int8", "uint8", "int16")
+
+
+def _is_single(parameter: Value) -> bool:
+    return same(parameter.size, 1)
+
+
+def _convert(name: str, x: Value, scale: Value, zero_point: Any, axis: int, **more: Any) -> Any:
+    """By tentacl's operator, with one scale or a vector of them."""
+    given = [scale, 0 if zero_point is None else zero_point]
+    parameters = [p.reshape(()) if isinstance(p, Value) and _is_single(p) else p for p in given]
+    is_single = all(np.ndim(p) == 0 if isinstance(p, int) else p.ndim == 0 for p in parameters)
+    return native(name, (x, *parameters), None, None, {"axis": None if is_single else axis, **more})
+
+
+def _expanded(call: Call, parameter: Any, x: Value, axis: int, block_size: int) -> Any:
+    """A scale or zero point that broadcasts against x."""
+    if parameter is None or _is_single(parameter):
+        return 0 if parameter is None else parameter.reshape(())
+    (axis,) = call.axes([axis], x.ndim)
+    if not block_size:
+        return spread(parameter, axis, x.ndim)
+    shape = list(parameter.shape)
+    blocks = parameter[along(axis + 1, None)].broadcast_to(
+        [*shape[: axis + 1], block_size, *shape[axis + 1 :]]
+    )
+    shape[axis] *= block_size
+    return blocks.reshape(shape)[along(axis, slice(x.shape[axis]))]
+
+
+@operator("QuantizeLinear", "com.microsoft.QuantizeLinear")
+def quantize(
+    call: Call,
+    x: Value,
+    scale: Value,
+    zero_point: Any = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    precision: int = 0,
+    saturate: int = 1,  # Only for 8-bit floats, which are refused.
+) -> Any:
+    dtype = dtype_of(output_dtype or 2) if zero_point is None else zero_point.dtype
+    division = dtype_of(precision) if precision else scale.dtype
+    if dtype in _KERNEL_DTYPES and not block_size and division == "float32":
+        return _convert("quantize", x, scale, zero_point, axis, dtype=dtype)
+    scale, zero_point = (_expanded(call, p, x, axis, block_size) for p in (scale, zero_point))
+    steps = tc.round(x.astype(division) / scale.astype(division)).astype("float32")
+    return (steps + zero_point).astype(dtype)
+
+
+@operator("DequantizeLinear", "com.microsoft.DequantizeLinear")
+def dequantize(
+    call: Call,
+    x: Value,
+    scale: Value,
+    zero_point: Any = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Value:
+    dtype = dtype_of(output_dtype) if output_dtype else scale.dtype
+    if x.dtype in (*_KERNEL_DTYPES, "int32") and not block_size:
+        y = _convert("dequantize", x, scale, zero_point, axis)
+    else:
+        scale, zero_point = (_expanded(call, p, x, axis, block_size) for p in (scale, zero_point))
+        y = (x.astype("float32") - zero_point) * scale
+    result: Value = y if y.dtype == dtype else y.astype(dtype)
+    return result
+
+
+@operator("DynamicQuantizeLinear")
+def quantize_dynamically(call: Call, x: Value) -> Any:
+    low, high = tc.minimum(tc.min(x), 0), tc.maximum(tc.max(x), 0)
+    scale = tc.where(high == low, 1, (high - low) / 255)
+    zero_point = tc.round(-low / scale).astype("uint8")
+    return quantize(call, x, scale, zero_point), scale, zero_point
+
+
+def _centred(x: Value, zero_point: Any, axis: int) -> Any:
+    if zero_point is None:
+        return x.astype("int32")
+    offset = spread(zero_point, axis, x.ndim) if zero_point.ndim == 1 else zero_point
+    return x.astype("int32") - (offset.reshape(()) if _is_single(offset) else offset)
+
+
+@operator("MatMulInteger")
+def integer_matmul(_: Call, a: Value, b: Value, a_zero: Any = None, b_zero: Any = None) -> Any:
+    return _centred(a, a_zero, a.ndim - 2) @ _centred(b, b_zero, b.ndim - 1)
+
+
+@operator("ConvInteger", attributes=spatial.convolve)
+def integer_convolution(
+    _: Call, x: Value, weight: Value, x_zero: Any = None, weight_zero: Any = None, **attributes: Any
+) -> Any:
+    operands = _centred(x, x_zero, 1), _centred(weight, weight_zero, 0)
+    return spatial.convolve(*operands, None, {}, **attributes)
+
+
+def _real(call: Call, x: Value, scale: Value, zero_point: Any, axis: int = 1) -> Any:
+    if scale.ndim > 1 and not _is_single(scale):
+        return (x.astype("float32") - zero_point) * scale
+    return dequantize(call, x, scale.astype("float32"), zero_point, axis=axis)
+
+
+def _stored(call: Call, y: Value, scale: Value, zero_point: Any, like_this: Value) -> Any:
+    zero_point = call.replay.constant(0, like_this.dtype) if zero_point is None else zero_point
+    return quantize(call, y, like(y, scale), zero_point)
+
+
+def _real_bias(call: Call, bias: Any, x_scale: Value, weight_scale: Value) -> Any:
+    return None if bias is None else _real(call, bias, x_scale * weight_scale, None, 0)
+
+
+@operator("QLinearMatMul")
+def quantized_matmul(call: Call, *operands: Any) -> Any:
+    a, b, result = operands[:3], operands[3:6], operands[6:]
+    product = _real(call, *a, axis=-2) @ _real(call, *b, axis=-1)
+    return _stored(call, product, *result, like_this=a[0])
+
+
+@operator("QLinearConv", attributes=spatial.convolve)
+def quantized_convolution(call: Call, *operands: Any, **attributes: Any) -> Any:
+    x, weight, result, (bias, *_) = (
+        operands[:3],
+        operands[3:6],
+        operands[6:8],
+        (*operands[8:], None),
+    )
+    real = _real(call, *x), _real(call, *weight, axis=0), _real_bias(call, bias, x[1], weight[1])
+    return _stored(call, spatial.convolve(*real, {}, **attributes), *result, like_this=x[0])
+
+
+# What follows is ONNX Runtime's, whose quantiser writes it beside the standard's operators.
+
+
+@operator("com.microsoft.QGemm")
+def quantized_gemm(
+    call: Call, *operands: Any, alpha: float = 1.0, transA: int = 0, transB: int = 0
+) -> Any:
+    a, b, (bias, scale, zero_point, *_) = operands[:3], operands[3:6], (*operands[6:], *[None] * 3)
+    real = (
+        _real(call, *a),
+        _real(call, *b, axis=int(not transB)),
+        _real_bias(call, bias, a[1], b[1]),
+    )
+    y = layers.gemm(call, *real, alpha=alpha, beta=alpha, transA=transA, transB=transB)
+    return y if scale is None else _stored(call, y, scale, zero_point, a[0])
+
+
+@operator("com.microsoft.QLinearConcat")
+def quantized_concatenate(
+    call: Call, scale: Value, zero_point: Value, *rest: Any, axis: int
+) -> Any:
+    pieces = [_real(call, *rest[i : i + 3]) for i in range(0, len(rest), 3)]
+    return _stored(call, tc.concatenate(pieces, axis), scale, zero_point, rest[0])
+
+
+def _between_conversions(plain: Callable[..., Any], count: int) -> Callable[..., Any]:
+    def replay(
+        call: Call, *operands: Any, channels_last: int = 0, opset: int = 13, **attributes: Any
+    ) -> Any:
+        real = [_real(call, *operands[i : i + 3]) for i in range(0, 3 * count, 3)]
+        last = real[0].ndim - 1
+        if channels_last:
+            real[0] = real[0].transpose(0, last, *range(1, last))
+        y = plain(Call(call.replay, opset, call.outputs, call.run), *real, **attributes)
+        y = y.transpose(0, *range(2, last + 1), 1) if channels_last else y
+        scale, zero_point, *_ = (*operands[3 * count :], None)
+        return _stored(call, y, scale, zero_point, operands[0])
+
+    return replay
+
+
+for _name in "Add Mul Sigmoid LeakyRelu AveragePool GlobalAveragePool Softmax".split():
+    _plain = OPERATORS[_name]
+    operator(f"com.microsoft.QLinear{_name}", attributes=_plain)(
+        _between_conversions(_plain, 2 if _name in ("Add", "Mul") else 1)
+    )

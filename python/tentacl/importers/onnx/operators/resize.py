@@ -1,0 +1,253 @@
+"""Resampling: by a regular grid, or at given positions."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import tentacl as tc
+from tentacl._core.dims import derive, same
+from tentacl.graph.value import Value
+from tentacl.importers.onnx.table import Call, choose, like, operator, spread, widened
+
+_HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
+_ROUNDINGS = {
+    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
+    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+
+
+def _cubic(distance: Any, a: float, where: Any) -> Any:
+    """Keys's kernel, up to a distance of 2."""
+    near = ((a + 2) * distance - (a + 3)) * distance * distance + 1
+    return where(distance <= 1, near, (((distance - 5) * distance + 8) * distance - 4) * a)
+
+
+@dataclass(frozen=True)
+class _Method:
+    mode: str
+    transformation: str
+    rounding: str = "floor"
+    cubic: float = -0.75
+    exclude_outside: int = 0
+    antialias: int = 0
+    outside: float = 0
+
+    def positions(self, size: int, count: int, scale: float, roi: Any) -> Any:
+        """Where each output lies in the input."""
+        x, name, exact = np.arange(count), self.transformation, size * scale
+        if name == "align_corners":
+            return x * (size - 1) / (count - 1) if count > 1 else x * 0.0
+        if name == "tf_crop_and_resize":
+            fraction = x / (count - 1) if count > 1 else x * 0 + 0.5
+            return (roi[0] + fraction * (roi[1] - roi[0])) * (size - 1)
+        if name == "pytorch_half_pixel" and count == 1:
+            return x * 0.0
+        if name in ("asymmetric", "tf_half_pixel_for_nn"):
+            return (x + 0.5 * (name != "asymmetric")) / scale
+        offset = size / 2 * (1 - count / exact) if name == "half_pixel_symmetric" else 0
+        return offset + (x + 0.5) / scale - 0.5
+
+    def taps(self, positions: Any, size: int, scale: float) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The indices that each output reads, and their weights."""
+        stretch = max(1 / scale, 1) if self.antialias else 1
+        radius = 2 if self.mode == "cubic" else 1
+        reach = math.ceil(radius * stretch)
+        indices = np.floor(positions)[:, None] + np.arange(1 - reach, reach + 1)
+        distance = np.abs(indices - positions[:, None]) / stretch
+        weights = _cubic(distance, self.cubic, np.where) if radius == 2 else 1 - distance
+        weights *= distance < radius
+        if self.exclude_outside:
+            weights *= (indices >= 0) & (indices < size)
+        total = weights.sum(1, keepdims=True)
+        return indices, weights / np.where(total == 0, 1, total)
+
+    def resample(self, call: Call, x: Any, axis: int, count: int, scale: float, roi: Any) -> Any:
+        size, constant = int(x.shape[axis]), call.replay.constant
+        positions = self.positions(size, count, scale, roi)
+        if self.mode == "nearest":
+            # Float64 may land a hair to one side of a position that is whole or halfway.
+            indices, weights = _ROUNDINGS[self.rounding](positions.round(9)), None
+        else:
+            indices, weights = self.taps(positions, size, scale)
+        y = tc.take(x, constant(indices.clip(0, size - 1), "int32"), axis)
+        if weights is not None:
+            y = tc.sum(y * spread(constant(weights, x.dtype), axis + 1, y.ndim), axis + 1)
+        if self.transformation != "tf_crop_and_resize":
+            return y
+        is_inside = spread(constant((positions >= 0) & (positions <= size - 1)), axis, x.ndim)
+        return tc.where(is_inside, y, constant(self.outside, x.dtype))
+
+    def as_interpolation(self, sizes: list[Any], scales: list[Any]) -> dict[str, Any] | None:
+        """The parameters with which tentacl's operator does the same to two axes, if it can."""
+        name, is_whole = (
+            self.transformation,
+            all(type(s) is float and s.is_integer() for s in scales),
+        )
+        is_exact = is_whole or name == "align_corners" or all(scale is None for scale in scales)
+        extent: dict[str, Any] = {"size": sizes} if is_exact else {"scale_factor": scales}
+        if self.mode == "nearest":
+            is_floor = name == "asymmetric" and self.rounding == "floor"
+            if is_whole and (
+                is_floor or (name in _HALF_PIXEL and self.rounding.startswith("round"))
+            ):
+                return extent | {"mode": "nearest-exact"}
+            is_fixed = all(isinstance(size, int) for size in sizes)
+            return extent | {"mode": "nearest"} if is_floor and not is_fixed else None
+        if self.mode != "linear" or self.antialias or not is_exact:
+            return None
+        if name == "pytorch_half_pixel" and any(size == 1 for size in sizes):
+            return None
+        if name not in (*_HALF_PIXEL, "asymmetric", "align_corners"):
+            return None
+        corners, half_pixel = name == "align_corners", name in _HALF_PIXEL
+        return extent | {"mode": "bilinear", "align_corners": corners, "half_pixel": half_pixel}
+
+
+def _scaled(size: int, scale: float) -> int:
+    return math.floor(np.float32(size) * np.float32(scale))
+
+
+def _resize(
+    call: Call, x: Value, method: _Method, targets: dict[int, tuple[Any, Any]], roi: Any
+) -> Any:
+    """`targets` has the size of each resized axis, and its scale if that is not just the ratio."""
+    crops = method.transformation == "tf_crop_and_resize"
+    changed = {
+        axis: (size, scale)
+        for axis, (size, scale) in targets.items()
+        if crops or not (same(size, x.shape[axis]) and scale in (None, 1))
+    }
+    is_float = x.dtype.kind not in "iub"
+    for layout, axes in (("NCHW", (2, 3)), ("NHWC", (1, 2))):
+        if (
+            x.ndim == 4
+            and tuple(sorted(changed)) == axes
+            and (is_float or method.mode == "nearest")
+        ):
+            sizes, scales = (list(each) for each in zip(*map(changed.get, axes), strict=True))
+            if parameters := method.as_interpolation(sizes, scales):
+                return tc.interpolate(x, layout=layout, **parameters)  # type: ignore[arg-type]
+    y = x if method.mode == "nearest" else widened(x) if is_float else x.astype("float32")
+    for axis, (size, scale) in changed.items():
+        ratio = scale or int(size) / int(x.shape[axis])
+        y = method.resample(call, y, axis, int(size), ratio, roi.get(axis))
+    return like(x, y if is_float else tc.round(y))
+
+
+def _by_scales(call: Call, x: Value, axes: Any, scales: Any) -> dict[int, tuple[Any, Any]]:
+    factors = call.replay.known(scales, "scales").tolist() if isinstance(scales, Value) else scales
+    return {
+        axis: (size * int(scale) if scale.is_integer() else derive(_scaled, size, scale), scale)
+        for axis, scale, size in zip(axes, factors, [x.shape[axis] for axis in axes], strict=True)
+    }
+
+
+@operator("Upsample")
+def upsample(
+    call: Call, x: Value, given: Any = None, *, mode: str = "nearest", scales: Any = None
+) -> Any:
+    choose("mode", mode, "nearest", "linear", "bilinear")
+    targets = _by_scales(call, x, range(x.ndim), scales if given is None else given)
+    return _resize(call, x, _Method(mode.removeprefix("bi"), "asymmetric"), targets, {})
+
+
+@operator("Resize")
+def resize(
+    call: Call,
+    x: Value,
+    roi: Any = None,
+    scales: Any = None,
+    sizes: Any = None,
+    *,
+    antialias: int = 0,
+    axes: Any = None,
+    coordinate_transformation_mode: str = "half_pixel",
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    keep_aspect_ratio_policy: str = "stretch",
+    mode: str = "nearest",
+    nearest_mode: str = "round_prefer_floor",
+) -> Any:
+    if call.opset < 11:
+        return upsample(call, x, roi, mode=mode)
+    name, policy = coordinate_transformation_mode, keep_aspect_ratio_policy
+    others = "half_pixel_symmetric align_corners asymmetric tf_crop_and_resize tf_half_pixel_for_nn"
+    choose("coordinate_transformation_mode", name, *_HALF_PIXEL, *others.split())
+    choose("keep_aspect_ratio_policy", policy, "stretch", "not_larger", "not_smaller")
+    choose("mode", mode, "nearest", "linear", "cubic")
+    choose("nearest_mode", nearest_mode, *_ROUNDINGS)
+    axes = call.axes(range(x.ndim) if axes is None else axes, x.ndim)
+    if sizes is None or same(sizes.size, 0):
+        targets = _by_scales(call, x, axes, scales)
+    else:
+        targets = {axis: (size, None) for axis, size in zip(axes, call.sizes(sizes), strict=True)}
+        if policy != "stretch":
+            ratios = [int(size) / int(x.shape[axis]) for axis, (size, _) in targets.items()]
+            scale = min(ratios) if policy == "not_larger" else max(ratios)
+            targets = {axis: (int(scale * int(x.shape[axis]) + 0.5), scale) for axis in axes}
+    regions = {}
+    if name == "tf_crop_and_resize":
+        bounds = call.replay.known(roi, "roi").astype(float).reshape(2, -1)
+        regions = dict(zip(axes, bounds.T, strict=True))
+    method = _Method(
+        mode, name, nearest_mode, cubic_coeff_a, exclude_outside, antialias, extrapolation_value
+    )
+    return _resize(call, x, method, targets, regions)
+
+
+def _reflected(position: Any, low: float, high: Any) -> Any:
+    span = high - low
+    return tc.where(span > 0, high - abs((position - low) % (2 * span) - span), 0)
+
+
+@operator("GridSample")
+def grid_sample(
+    call: Call,
+    x: Value,
+    grid: Value,
+    *,
+    align_corners: int = 0,
+    mode: str = "linear",
+    padding_mode: str = "zeros",
+) -> Value:
+    mode = mode.removeprefix("bi")
+    choose("mode", mode, "nearest", "linear", "cubic")
+    choose("padding_mode", padding_mode, "zeros", "border", "reflection")
+    margin = 0 if align_corners else 0.5
+
+    def taps(axis: int) -> list[tuple[Any, Any]]:
+        """Each is an offset in the flattened image, and a weight."""
+        size = x.shape[2 + axis]
+        span = size - 1 + 2 * margin
+        position = (widened(grid)[..., -1 - axis] + 1) * (span / 2) - margin
+
+        def padded(position: Any) -> Any:
+            if padding_mode == "reflection":
+                position = _reflected(position, -margin, position * 0 + (size - 1 + margin))
+            return position if padding_mode == "zeros" else tc.clip(position, 0, size - 1)
+
+        position = position if mode == "cubic" else padded(position)
+        below = tc.round(position) if mode == "nearest" else tc.floor(position)
+        result = []
+        for step in {"nearest": (0,), "linear": (0, 1), "cubic": (-1, 0, 1, 2)}[mode]:
+            distance, index = abs(below + step - position), padded(below + step)
+            weight = _cubic(distance, -0.75, tc.where) if mode == "cubic" else 1 - distance
+            weight = tc.where((index >= 0) & (index < size), 1 if mode == "nearest" else weight, 0)
+            offset = tc.clip(index.astype("int32"), 0, size - 1) * math.prod(x.shape[3 + axis :])
+            result.append((offset, weight))
+        return result
+
+    batch, channels, points = *x.shape[:2], math.prod(grid.shape[1:-1])
+    pixels, total = x.reshape(batch, channels, math.prod(x.shape[2:])), 0
+    for corner in itertools.product(*map(taps, range(x.ndim - 2))):
+        offsets, weights = zip(*corner, strict=True)
+        picked = tc.take_along_axis(pixels, sum(offsets).reshape(batch, 1, points), 2)
+        total = total + widened(picked) * math.prod(weights).reshape(batch, 1, points)
+    return like(x, total.reshape(batch, channels, *grid.shape[1:-1]))  # type: ignore[attr-defined]

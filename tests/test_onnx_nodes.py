@@ -1,0 +1,70 @@
+"""ONNX's own node cases. Each gives its expected values, or is refused as unsupported."""
+
+import warnings
+import zlib
+from functools import cache
+
+import numpy as np
+import pytest
+from onnx import TensorProto, numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+import tentacl as tc
+from tentacl.importers.onnx import backend
+
+# Their expected values contradict the specification; docs/models.md says how.
+CONTRADICTORY = {
+    "test_attention_4d_causal_fp16_expanded",
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    "test_dft_inverse",
+    "test_dft_inverse_opset19",
+}
+
+
+@cache
+def cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return [case for case in load_model_tests(kind="node") if case.name not in CONTRADICTORY]
+
+
+def as_array(x):
+    return numpy_helper.to_array(x) if isinstance(x, TensorProto) else x
+
+
+def assert_close(result, expected, case):
+    expected = np.asarray(expected)
+    assert (result.dtype, result.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind in "biu":
+        np.testing.assert_array_equal(result, expected)
+        return
+    # As ONNX's own runner does.
+    rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
+    wide = "float32" if expected.dtype.name == "bfloat16" else expected.dtype
+    np.testing.assert_allclose(result.astype(wide), expected.astype(wide), rtol, case.atol)
+
+
+def passes(case, device):
+    """False if it is refused."""
+    try:
+        model = backend.prepare(case.model, device)
+        for inputs, outputs in case.data_sets:
+            results = model.run(list(map(as_array, inputs)))
+            for result, expected in zip(results, outputs, strict=True):
+                assert_close(result, as_array(expected), case)
+    except tc.UnsupportedError:
+        return False
+    except Exception as error:
+        raise AssertionError(f"{case.name} fails") from error
+    return True
+
+
+def test_every_case_on_the_cpu():
+    assert sum(passes(case, "CPU") for case in cases()) >= 1650
+
+
+@pytest.mark.parametrize("share", range(4))
+def test_a_tenth_on_opencl(opencl, share):
+    for case in cases():
+        if zlib.crc32(case.name.encode()) % 40 == share:
+            assert passes(case, opencl) == passes(case, "CPU"), case.name
