@@ -14,6 +14,7 @@ struct Attention {
   Dims batch;
   double scale;
   bool causal;
+  bool safe;  // A query that is hidden from every key gets zeros, not NaN.
   DType dtype;
 
   // Hides scores, and applies a scale that the softmax could not.
@@ -59,7 +60,8 @@ struct Attention {
                              : add_gemm(recipe, Product::plain({query, key}, scores, dtype));
       if (masks) mask(recipe, scores, given, first);
       const Operand lines = recipe.reshape(scores, {1, batch.product() * rows, 1, keys});
-      normalize(recipe, {Normalize::SafeSoftmax, masks ? 1 : scale}, lines, {}, lines, dtype);
+      normalize(recipe, {safe ? Normalize::SafeSoftmax : Normalize::Softmax, masks ? 1 : scale},
+                lines, {}, lines, dtype);
       add_gemm(recipe, Product::plain({scores, value}, dst.slice(axis, first, rows), dtype));
     }
   }
@@ -86,9 +88,9 @@ void define_attention(Definition& op, Attrs& attrs) {
     if (mask.weak && is_float(mask.dtype)) op.pass_scalars_as(DType::Float32);
   }
   const DType dtype = to_float(promote(std::span(op.src).first(3)));
-  const Attention attention{*batch,
-                            attrs.real("scale", 1 / std::sqrt(std::max<double>(query.back(), 1))),
-                            attrs.flag("is_causal", false), arithmetic_dtype(dtype)};
+  const Attention attention{
+      *batch, attrs.real("scale", 1 / std::sqrt(std::max<double>(query.back(), 1))),
+      attrs.flag("is_causal", false), attrs.flag("safe", true), arithmetic_dtype(dtype)};
   op.dst = {{scores.with(scores.size() - 1, value.back()), dtype}};
   op.flops = 2.0 * scores.product() * (query.back() + value.back());
   op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {

@@ -105,11 +105,17 @@ void define_mean(Definition& op, Attrs& attrs) {
 template <Reduce::Kind kKind>
 void define_extreme(Definition& op, Attrs& attrs) {
   const Reduced axes(op, attrs);
-  require(axes.count > 0, "x is ", op.src[0].shape, ", and an empty axis has no extreme");
+  // With `allow_empty`, the extreme of nothing is the value that any other would replace.
+  require(attrs.flag("allow_empty", false) || axes.count > 0, "x is ", op.src[0].shape,
+          ", and an empty axis has no extreme");
   op.pass_scalars_as(promote(op.src));
   op.dst = {{axes.shape, op.src[0].dtype}};
   op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
-    reduce(recipe, kKind, src, {}, {}, axes.with_axes(dst[0]));
+    if (axes.count > 0) return reduce(recipe, kKind, src, {}, {}, axes.with_axes(dst[0]));
+    // Infinities saturate to an integer dtype's limits.
+    const bool is_false = kKind == Reduce::Max && dst[0].dtype() == DType::Bool;
+    const double limit = is_false ? 0 : kKind == Reduce::Max ? -INFINITY : INFINITY;
+    recipe.copy(recipe.table({limit}, {}, DType::Float32), dst[0]);
   };
 }
 

@@ -109,13 +109,14 @@ class Dim:
     scalar operand. Python cannot branch on it.
     """
 
-    __slots__ = ("__weakref__", "args", "function", "integral", "name", "serial")
+    __slots__ = ("__weakref__", "args", "function", "inputs", "integral", "name", "serial")
     __array_ufunc__ = None
 
     def __init__(self, name: str = "?") -> None:
         self.name, self.serial, self.integral = name, next(_serials), True
         self.function: Callable[..., Any] | None = None
         self.args: tuple[Any, ...] = ()
+        self.inputs: tuple[Dim, ...] = ()  # The Dims among those.
 
     __add__ = __radd__ = _operator(_add)
     __mul__ = __rmul__ = _operator(_multiply)
@@ -191,13 +192,13 @@ def dims_in(structure: object) -> Iterator[Dim]:
 
 def derive(function: Callable[..., Any], *args: Any, integral: bool = True) -> Any:
     """Return function(*args), or a Dim for it if there are Dims among the (nested) arguments."""
-    if next(dims_in(args), None) is None:
+    if not (inputs := tuple(dict.fromkeys(dims_in(args)))):
         return function(*args)
     key = (function, args, tuple(map(type, args)))
     dim = _interned.get(key)
     if dim is None:
         dim = _interned[key] = Dim()
-        dim.function, dim.args, dim.integral = function, args, integral
+        dim.function, dim.args, dim.inputs, dim.integral = function, args, inputs, integral
     return dim
 
 
@@ -210,7 +211,7 @@ class Sizes(dict[Dim, Any]):
             dim = pending[-1]
             if dim.function is None:
                 raise ValueError(f"the size {dim!r} belongs to another network")
-            unknown = [each for each in dims_in(dim.args) if each not in self]
+            unknown = [each for each in dim.inputs if each not in self]
             if unknown:
                 pending += unknown
             elif pending.pop() not in self:

@@ -170,7 +170,7 @@ class Graph:
         self.append(Node(op, (x,), parameters, (result,)))
         return result
 
-    def redo(self, node: Node, operands: Sequence[Any], **changes: Any) -> Value:
+    def redo(self, node: Node, operands: Sequence[Any], /, **changes: Any) -> Value:
         """Append a node like another, but for its operands and any changed parameters."""
         if node.op in VIEWS:
             return self.view(node.op, operands[0], node.result.shape, **node.parameters)

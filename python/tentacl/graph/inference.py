@@ -54,6 +54,7 @@ def _samples(
     free = {dim: 1 if dim.integral else 1.0 for dim in dims}
     free |= {dim: usual for dim in sizes if dim.integral}
     yield Sizes(free)
+    yield Sizes(free | dict.fromkeys(set(sizes).difference(dims_in(tuple(shapes))), 1))
     fixed, factors = set(_integers_in(tuple(shapes))), set(_integers_in(parameters))
     products = {size * factor for size in fixed | {1} for factor in factors | {1}}
     candidates = sorted((size for size in products if size > 1), key=lambda size: size not in fixed)
@@ -107,6 +108,9 @@ def infer(op: str, operands: Operands, parameters: Parameters) -> Results:
     if len(tied) > 1 and not vary(tied):
         for pair in itertools.islice(itertools.combinations(tied, 2), _MAX_TRIALS):
             vary(list(pair))
+
+    if any([len(x[0]) for x in trial[2]] != [len(x[0]) for x in base] for trial in trials):
+        raise ValueError(f"{op}: the rank of the result depends on a dynamic size")
 
     def size_of(index: int, axis: int) -> Size:
         before = _pick(base, index, axis)

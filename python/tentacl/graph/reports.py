@@ -46,7 +46,7 @@ def steps_of(binding: Binding) -> dict[int, Step]:
     """Return the parts that launch anything, by number."""
     launches = defaultdict(list)
     for number, variant, moved in binding.plan.launches():
-        launches[number].append((variant or "transfer", moved))
+        launches[number].append((variant, moved))
     steps = {}
     for number, part in binding.parts.items():
         if number in launches:
@@ -54,7 +54,7 @@ def steps_of(binding: Binding) -> dict[int, Step]:
             steps[number] = Step(
                 part.op,
                 part.device,
-                " + ".join(dict.fromkeys(variants)),
+                " + ".join(dict.fromkeys(filter(None, variants))) or "transfer",
                 part.shape,
                 part.fused,
                 part.reason,

@@ -29,11 +29,13 @@ def _captured(
 ) -> Body | None:
     """Take the nodes that a function adds out of the graph."""
     graph = replay.graph
-    start = len(graph.nodes)
+    start, was_in_body = len(graph.nodes), replay.is_in_body
+    replay.is_in_body = True
     try:
         outputs = [graph.as_data(x) for x in _tensors(function())]
         nodes = graph.nodes[start:]
     finally:
+        replay.is_in_body = was_in_body
         del graph.nodes[start:]
     return None if any(x is None for x in outputs) else Body(inputs, nodes, outputs)
 

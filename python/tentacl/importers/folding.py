@@ -6,7 +6,7 @@ here as an array of numbers and Dims, and gets nodes only if it is used as data.
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -49,6 +49,7 @@ def _scalar_call(op: str, parameters: Any, dtypes: Any, *items: Any) -> Any:
 class FoldingGraph(Graph):
     symbolic: dict[Value, Symbolic] = field(default_factory=dict)
     first_nodes: list[Node] = field(default_factory=list)  # To go before all others.
+    _with_nodes: dict[Value, Symbolic] = field(default_factory=dict)
     _sizes: set[Dim] = field(default_factory=set)  # Of tensors, so not negative.
 
     def value_for(self, items: Any, dtype: DTypeLike) -> Value:
@@ -72,7 +73,7 @@ class FoldingGraph(Graph):
             return objects(operand)
         if operand.constant is not None and operand.constant.size <= MAX_SYMBOLIC_SIZE:
             return objects(operand.constant)
-        return self.symbolic.get(operand)
+        return self.symbolic.get(operand, self._with_nodes.get(operand))
 
     def as_data(self, operand: Any) -> Any:
         """Return the operand in a form that nodes can read."""
@@ -88,7 +89,21 @@ class FoldingGraph(Graph):
             else:
                 pieces.append(self.constant(np.array([item], operand.dtype)))
         whole = pieces[0] if len(pieces) == 1 else self.add("concatenate", pieces, {"axis": 0})[0]
-        return whole.reshape(operand.shape)
+        result = whole.reshape(operand.shape)
+        self._with_nodes[result] = self.symbolic[operand]
+        return result
+
+    def add(self, op: str, operands: Sequence[Any], given: dict[str, Any]) -> tuple[Value, ...]:
+        try:
+            return super().add(op, operands, given)
+        except ValueError:
+            if all(x.is_static for x in operands if isinstance(x, Value)):
+                raise
+        # No rule was found for dynamic sizes, so the graph will serve only those of one call.
+        fixed = [
+            x.reshape(list(map(int, x.shape))) if isinstance(x, Value) else x for x in operands
+        ]
+        return super().add(op, fixed, given)
 
     def append(self, node: Node) -> None:
         # Quantised weights stay as they are until the passes have seen what reads them.

@@ -63,7 +63,7 @@ def symbols_in(structure: object) -> Iterator[Dim]:
     while pending:
         if (dim := pending.pop()) not in seen:
             seen.add(dim)
-            pending += dims_in(dim.args)
+            pending += dim.inputs
             if dim.function is None:
                 yield dim
 
@@ -96,6 +96,7 @@ class Replay:
         self.guards: dict[Dim, Any] = {}
         # The Dims that stand for the elements of small inputs, by the input's position.
         self.elements: dict[int, tuple[Dim, ...]] = {}
+        self.is_in_body = False  # Of a branch or a loop that is a node.
         self._call = call
         self._positions = {value: i for i, value in enumerate(values.values())}
         self._read: set[int] = set()

@@ -4,14 +4,17 @@ from typing import Literal, TypeAlias
 
 from tentacl.graph.graph import Graph
 from tentacl.graph.passes.affine import fold_scales_and_shifts
+from tentacl.graph.passes.attention import find_attention
 from tentacl.graph.passes.batch_norm import expand_batch_norms
 from tentacl.graph.passes.chains import fuse_elementwise_chains
 from tentacl.graph.passes.constants import fold_constants
 from tentacl.graph.passes.epilogues import fuse_epilogues
 from tentacl.graph.passes.float16 import convert_to_float16
 from tentacl.graph.passes.layout import propagate_layouts
+from tentacl.graph.passes.norms import find_norms
 from tentacl.graph.passes.padding import fold_padding
 from tentacl.graph.passes.quantized import separate_requantization, use_integer_operators
+from tentacl.graph.passes.scalars import inline_scalars
 from tentacl.graph.passes.subexpressions import merge_common_subexpressions
 from tentacl.graph.passes.views import cancel_views
 
@@ -26,6 +29,9 @@ def optimize(graph: Graph, precision: Precision) -> None:
     use_integer_operators(graph)
     separate_requantization(graph)
     fold_constants(graph)
+    inline_scalars(graph)
+    find_norms(graph)
+    find_attention(graph)
     fold_padding(graph)
     fold_scales_and_shifts(graph)
     expand_batch_norms(graph)

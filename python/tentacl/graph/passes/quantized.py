@@ -26,6 +26,12 @@ def _known(operand: Any) -> Any:
 
 def _quantized(graph: Graph, value: Any) -> QTensor | None:
     """The QTensor that a value is the dequantisation of."""
+    if (turn := graph.producer(value, "transpose")) and (
+        inner := _quantized(graph, turn.operands[0])
+    ):
+        axes = turn.parameters["axes"]
+        axis = None if inner.axis is None else axes.index(inner.axis)
+        return QTensor(inner.values.transpose(axes), inner.scale, inner.zero_point, axis)
     node = graph.producer(value, "dequantize")
     if node is None:
         return None

@@ -30,7 +30,7 @@ def _type_of(value: Any) -> bytes:
         return b""
     shape = [size if isinstance(size, int) else None for size in value.shape]
     code = helper.np_dtype_to_tensor_dtype(value.dtype)
-    return helper.make_tensor_type_proto(code, shape).SerializeToString()
+    return bytes(helper.make_tensor_type_proto(code, shape).SerializeToString())
 
 
 def body_of(

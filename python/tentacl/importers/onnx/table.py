@@ -79,6 +79,11 @@ def choose(attribute: str, value: Any, *implemented: Any) -> None:
         raise UnsupportedError(f"{attribute}={value!r} is not implemented")
 
 
+def padded(operands: Sequence[Any], count: int) -> list[Any]:
+    """Return optional inputs, with None for those that are left off the end."""
+    return [*operands, *[None] * (count - len(operands))]
+
+
 def widened(x: Value) -> Any:
     """Return 16-bit floats as float32, for formulas that must round only once."""
     return x.astype("float32") if x.dtype.name in ("float16", "bfloat16") else x

@@ -5,6 +5,7 @@ from tentacl.importers.onnx.operators import (  # noqa: F401
     elementwise,
     indexing,
     layers,
+    noise,
     quantized,
     recurrent,
     reductions,

@@ -175,6 +175,7 @@ def suppress(
     *,
     center_point_box: int = 0,
 ) -> Any:
+    boxes = boxes.reshape(scores.shape[0], scores.shape[2], 4)
     first, second = boxes[..., :2], boxes[..., 2:]
     if center_point_box:
         first, second = first - second / 2, first + second / 2

@@ -1,9 +1,7 @@
 """Quantisation. Operators between DequantizeLinear and QuantizeLinear turn integer in a pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 import tentacl as tc
 from tentacl._core.dims import same
@@ -11,7 +9,7 @@ from tentacl._core.native import call as native
 from tentacl.graph.value import Value
 from tentacl.importers.onnx.ir import dtype_of
 from tentacl.importers.onnx.operators import elementwise, layers, reductions, spatial  # noqa: F401
-from tentacl.importers.onnx.table import OPERATORS, Call, along, like, operator, spread
+from tentacl.importers.onnx.table import OPERATORS, Call, along, like, operator, padded, spread
 
 _KERNEL_DTYPES = ("int8", "uint8", "int16")
 
@@ -24,7 +22,7 @@ def _convert(name: str, x: Value, scale: Value, zero_point: Any, axis: int, **mo
     """By tentacl's operator, with one scale or a vector of them."""
     given = [scale, 0 if zero_point is None else zero_point]
     parameters = [p.reshape(()) if isinstance(p, Value) and _is_single(p) else p for p in given]
-    is_single = all(np.ndim(p) == 0 if isinstance(p, int) else p.ndim == 0 for p in parameters)
+    is_single = all(getattr(p, "ndim", 0) == 0 for p in parameters)
     return native(name, (x, *parameters), None, None, {"axis": None if is_single else axis, **more})
 
 
@@ -110,42 +108,40 @@ def integer_matmul(_: Call, a: Value, b: Value, a_zero: Any = None, b_zero: Any 
 def integer_convolution(
     _: Call, x: Value, weight: Value, x_zero: Any = None, weight_zero: Any = None, **attributes: Any
 ) -> Any:
-    operands = _centred(x, x_zero, 1), _centred(weight, weight_zero, 0)
-    return spatial.convolve(*operands, None, {}, **attributes)
+    x, weight = _centred(x, x_zero, 1), _centred(weight, weight_zero, 0)
+    return spatial.convolve(x, weight, None, **attributes)
 
 
-def _real(call: Call, x: Value, scale: Value, zero_point: Any, axis: int = 1) -> Any:
+def _real(call: Call, parts: Sequence[Any], axis: int = 1) -> Any:
+    """From values, a scale and a zero point."""
+    x, scale, zero_point = padded(parts, 3)
     if scale.ndim > 1 and not _is_single(scale):
         return (x.astype("float32") - zero_point) * scale
     return dequantize(call, x, scale.astype("float32"), zero_point, axis=axis)
 
 
-def _stored(call: Call, y: Value, scale: Value, zero_point: Any, like_this: Value) -> Any:
+def _stored(call: Call, y: Value, parameters: Sequence[Any], like_this: Value) -> Any:
+    scale, zero_point = padded(parameters, 2)
     zero_point = call.replay.constant(0, like_this.dtype) if zero_point is None else zero_point
     return quantize(call, y, like(y, scale), zero_point)
 
 
 def _real_bias(call: Call, bias: Any, x_scale: Value, weight_scale: Value) -> Any:
-    return None if bias is None else _real(call, bias, x_scale * weight_scale, None, 0)
+    return None if bias is None else _real(call, (bias, x_scale * weight_scale), 0)
 
 
 @operator("QLinearMatMul")
 def quantized_matmul(call: Call, *operands: Any) -> Any:
-    a, b, result = operands[:3], operands[3:6], operands[6:]
-    product = _real(call, *a, axis=-2) @ _real(call, *b, axis=-1)
-    return _stored(call, product, *result, like_this=a[0])
+    product = _real(call, operands[:3], -2) @ _real(call, operands[3:6], -1)
+    return _stored(call, product, operands[6:], operands[0])
 
 
 @operator("QLinearConv", attributes=spatial.convolve)
 def quantized_convolution(call: Call, *operands: Any, **attributes: Any) -> Any:
-    x, weight, result, (bias, *_) = (
-        operands[:3],
-        operands[3:6],
-        operands[6:8],
-        (*operands[8:], None),
-    )
-    real = _real(call, *x), _real(call, *weight, axis=0), _real_bias(call, bias, x[1], weight[1])
-    return _stored(call, spatial.convolve(*real, {}, **attributes), *result, like_this=x[0])
+    x, weight = _real(call, operands[:3]), _real(call, operands[3:6], 0)
+    bias = _real_bias(call, padded(operands, 9)[8], operands[1], operands[4])
+    y = spatial.convolve(x, weight, bias, **attributes)
+    return _stored(call, y, operands[6:8], operands[0])
 
 
 # What follows is ONNX Runtime's, whose quantiser writes it beside the standard's operators.
@@ -155,36 +151,32 @@ def quantized_convolution(call: Call, *operands: Any, **attributes: Any) -> Any:
 def quantized_gemm(
     call: Call, *operands: Any, alpha: float = 1.0, transA: int = 0, transB: int = 0
 ) -> Any:
-    a, b, (bias, scale, zero_point, *_) = operands[:3], operands[3:6], (*operands[6:], *[None] * 3)
-    real = (
-        _real(call, *a),
-        _real(call, *b, axis=int(not transB)),
-        _real_bias(call, bias, a[1], b[1]),
-    )
-    y = layers.gemm(call, *real, alpha=alpha, beta=alpha, transA=transA, transB=transB)
-    return y if scale is None else _stored(call, y, scale, zero_point, a[0])
+    a, b = _real(call, operands[:3]), _real(call, operands[3:6], int(not transB))
+    bias, *result = padded(operands[6:], 3)
+    bias = _real_bias(call, bias, operands[1], operands[4])
+    y = layers.gemm(call, a, b, bias, alpha=alpha, transA=transA, transB=transB, beta=alpha)
+    return y if result[0] is None else _stored(call, y, result, operands[0])
 
 
 @operator("com.microsoft.QLinearConcat")
 def quantized_concatenate(
     call: Call, scale: Value, zero_point: Value, *rest: Any, axis: int
 ) -> Any:
-    pieces = [_real(call, *rest[i : i + 3]) for i in range(0, len(rest), 3)]
-    return _stored(call, tc.concatenate(pieces, axis), scale, zero_point, rest[0])
+    pieces = [_real(call, rest[i : i + 3]) for i in range(0, len(rest), 3)]
+    return _stored(call, tc.concatenate(pieces, axis), (scale, zero_point), rest[0])
 
 
 def _between_conversions(plain: Callable[..., Any], count: int) -> Callable[..., Any]:
     def replay(
         call: Call, *operands: Any, channels_last: int = 0, opset: int = 13, **attributes: Any
     ) -> Any:
-        real = [_real(call, *operands[i : i + 3]) for i in range(0, 3 * count, 3)]
+        real = [_real(call, operands[i : i + 3]) for i in range(0, 3 * count, 3)]
         last = real[0].ndim - 1
         if channels_last:
             real[0] = real[0].transpose(0, last, *range(1, last))
         y = plain(Call(call.replay, opset, call.outputs, call.run), *real, **attributes)
         y = y.transpose(0, *range(2, last + 1), 1) if channels_last else y
-        scale, zero_point, *_ = (*operands[3 * count :], None)
-        return _stored(call, y, scale, zero_point, operands[0])
+        return _stored(call, y, operands[3 * count :], operands[0])
 
     return replay
 

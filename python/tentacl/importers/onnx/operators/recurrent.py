@@ -9,7 +9,7 @@ import tentacl as tc
 from tentacl._core.dims import same
 from tentacl.graph.value import Value
 from tentacl.importers import control
-from tentacl.importers.onnx.table import Call, choose, operator
+from tentacl.importers.onnx.table import Call, choose, operator, padded
 
 Function = Callable[[Any], Any]
 # Each takes x, then alpha and beta if it has defaults for them.
@@ -53,14 +53,14 @@ Step = Callable[[_Cell, Value, Sequence[Value]], Sequence[Value]]
 Whole = Callable[[_Cell, Value, Sequence[Value]], Sequence[Value]]
 
 
-def _functions(names: Sequence[str], alphas: Any, betas: Any, clip: float | None) -> list[Function]:
+def _functions(names: Sequence[str], alphas: Any, betas: Any) -> list[Function]:
     given = iter(alphas), iter(betas)
 
     def function_for(name: str) -> Function:
         choose("activations", name, *_ACTIVATIONS)
         function, defaults = _ACTIVATIONS[name]
         parameters = list(map(next, given, defaults))
-        return lambda x: function(x if clip is None else tc.clip(x, -clip, clip), *parameters)
+        return lambda x: function(x, *parameters)
 
     return list(map(function_for, names))
 
@@ -106,7 +106,7 @@ def _recur(
     layout: int = 0,
 ) -> Any:
     choose("direction", direction, "forward", "reverse", "bidirectional")
-    x, w, r, b, lengths, h, c, peepholes = (*operands, *[None] * 5)[:8]
+    (x, w, r), (b, lengths, h, c, peepholes) = operands[:3], padded(operands[3:], 5)
     directions, units = 1 + (direction == "bidirectional"), r.shape[2]
     gates = {1: 1, 2: 3, 3: 4}[len(usual)]
     x = x if layout else x.swapaxes(0, 1)
@@ -116,16 +116,21 @@ def _recur(
     if known is not None and all(same(length, x.shape[1]) for length in known.flat):
         lengths = None
     names = [name.lower() for name in activations or usual * directions]
-    functions = _functions(names, activation_alpha, activation_beta, clip)
+    functions = _functions(names, activation_alpha, activation_beta)
+
+    def clipped(function: Function) -> Function:
+        return function if clip is None else lambda x: function(tc.clip(x, -clip, clip))
+
     zeros = call.replay.full((x.shape[0], units), 0, x.dtype)
-    results = []
+    results: list[Any] = []
     for d in range(directions):
         own = slice(d * len(usual), (d + 1) * len(usual))
         biases = tc.split(b[d], 2 * gates)
         cell = _Cell(
             *(tc.split(w[d], gates), tc.split(r[d], gates), biases[:gates], biases[gates:]),
             None if peepholes is None else tc.split(peepholes[d], 3),
-            functions[own],
+            # As in ONNX Runtime, the gates' sums are clipped, but not an LSTM's cell.
+            [*map(clipped, functions[own][:2]), *functions[own][2:]],
         )
         given = (h, c)[: 1 + (gates == 4)]
         state = [zeros if s is None else s[:, d] if layout else s[d] for s in given]
@@ -136,8 +141,8 @@ def _recur(
             results.append((outputs[order], *last))
         else:
             results.append(_in_steps(call, partial(step, cell), x, state, lengths, backwards))
-    outputs, *states = zip(*results, strict=True)
-    joined = tc.stack(outputs, 2) if layout else tc.stack([y.swapaxes(0, 1) for y in outputs], 1)
+    ys, *states = zip(*results, strict=True)
+    joined = tc.stack(ys, 2) if layout else tc.stack([y.swapaxes(0, 1) for y in ys], 1)
     return joined, *(tc.stack(each, layout) for each in states)
 
 
@@ -172,7 +177,8 @@ def gru(call: Call, *operands: Any, linear_before_reset: int = 0, **attributes: 
 def lstm(call: Call, *operands: Any, input_forget: int = 0, **attributes: Any) -> Any:
     def step(cell: _Cell, x: Value, state: Sequence[Value]) -> list[Value]:
         (h, c), (f, g, squash) = state, cell.functions
-        (i, o, forget, new), peepholes = cell.sums(x, h), cell.peepholes or [0, 0, 0]
+        i, o, forget, new = cell.sums(x, h)
+        peepholes: Any = cell.peepholes or [0, 0, 0]
         i = f(i + peepholes[0] * c)
         c = (1 - i if input_forget else f(forget + peepholes[2] * c)) * c + i * g(new)
         return [f(o + peepholes[1] * c) * squash(c), c]

@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 import tentacl as tc
-from tentacl._core.dims import same
+from tentacl._core.native import call as native
 from tentacl.graph.value import Value
 from tentacl.importers.onnx.operators.elementwise import log1p
 from tentacl.importers.onnx.table import Call, along, like, operator, spread, widened
@@ -20,17 +19,8 @@ def _sum(x: Any, axes: Axes, keep: bool) -> Any:
     return tc.sum(x, axes, x.dtype, keepdims=keep)
 
 
-def _extreme(largest: bool) -> Reduction:
-    def reduce(x: Any, axes: Axes, keep: bool) -> Any:
-        if not any(same(x.shape[axis], 0) for axis in axes):
-            return (tc.max if largest else tc.min)(x, axes, keepdims=keep)
-        # Of nothing, it is the value that every other would replace.
-        limits: Any = (False, True) if x.dtype.kind == "b" else (-math.inf, math.inf)
-        if x.dtype.kind in "iu":
-            limits = np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
-        return tc.sum(x, axes, keepdims=keep).astype(x.dtype) + limits[not largest]
-
-    return reduce
+def _extreme(name: str, x: Any, axes: Axes, keep: bool) -> Any:
+    return native(name, (x,), None, None, {"axis": axes, "keepdims": keep, "allow_empty": True})
 
 
 def _mean(x: Any, axes: Axes, keep: bool) -> Any:
@@ -40,7 +30,7 @@ def _mean(x: Any, axes: Axes, keep: bool) -> Any:
 def _log_sum_exp(x: Any, axes: Axes, keep: bool) -> Any:
     """The largest term is 1 after the shift. Summing the others apart keeps their digits."""
     x = x.astype("float64") if x.dtype.kind in "iu" else widened(x)
-    largest = _extreme(True)(x, axes, True)
+    largest = _extreme("max", x, axes, True)
     others = _sum(tc.where(x == largest, 0, tc.exp(x - largest)), axes, True)
     ties = _sum(like(x, x == largest), axes, True) - 1
     total = log1p(others + ties) + largest
@@ -52,9 +42,9 @@ _REDUCTIONS: dict[str, Reduction] = {
     "ReduceL2": lambda x, *how: tc.sqrt(_sum(tc.square(widened(x)), *how)),
     "ReduceLogSum": lambda x, *how: tc.log(_sum(widened(x), *how)),
     "ReduceLogSumExp": _log_sum_exp,
-    "ReduceMax": _extreme(True),
+    "ReduceMax": partial(_extreme, "max"),
     "ReduceMean": _mean,
-    "ReduceMin": _extreme(False),
+    "ReduceMin": partial(_extreme, "min"),
     "ReduceProd": lambda x, axes, keep: tc.prod(x, axes, x.dtype, keepdims=keep),
     "ReduceSum": _sum,
     "ReduceSumSquare": lambda x, *how: _sum(tc.square(widened(x)), *how),
@@ -149,7 +139,7 @@ def log(call: Call, x: Value) -> Any:
 
 
 def _log_softmax(_: Call, x: Value, axis: int) -> Value:
-    shifted = widened(x) - _extreme(True)(x, (axis,), True)
+    shifted = widened(x) - _extreme("max", x, (axis,), True)
     return like(x, shifted - _log_sum_exp(shifted, (axis,), True))
 
 

@@ -14,7 +14,7 @@ from tentacl.graph.value import Value
 from tentacl.importers.onnx.table import Call, choose, like, operator, spread, widened
 
 _HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Any] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
     "round_prefer_ceil": lambda x: np.floor(x + 0.5),
     "floor": np.floor,
@@ -247,7 +247,8 @@ def grid_sample(
     batch, channels, points = *x.shape[:2], math.prod(grid.shape[1:-1])
     pixels, total = x.reshape(batch, channels, math.prod(x.shape[2:])), 0
     for corner in itertools.product(*map(taps, range(x.ndim - 2))):
-        offsets, weights = zip(*corner, strict=True)
-        picked = tc.take_along_axis(pixels, sum(offsets).reshape(batch, 1, points), 2)
-        total = total + widened(picked) * math.prod(weights).reshape(batch, 1, points)
+        offset: Any = sum(each for each, _ in corner)
+        weight: Any = math.prod(each for _, each in corner)
+        picked = tc.take_along_axis(pixels, offset.reshape(batch, 1, points), 2)
+        total = total + widened(picked) * weight.reshape(batch, 1, points)
     return like(x, total.reshape(batch, channels, *grid.shape[1:-1]))  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ import tentacl as tc
 from tentacl._core.dims import Dim, Size, derive, reshaped, same
 from tentacl.graph.value import Value
 from tentacl.importers.onnx.ir import dtype_of
-from tentacl.importers.onnx.table import Call, along, choose, like, operator, widened
+from tentacl.importers.onnx.table import Call, along, choose, like, operator, padded, widened
 
 _OPEN_END = 2**31 - 1  # Exporters write this, or more, for "to the end".
 
@@ -174,7 +174,7 @@ def split(
 def slice(
     call: Call, x: Value, *given: Any, starts: Any = None, ends: Any = None, axes: Any = None
 ) -> Value:
-    starts, ends, axes, steps = (*given, None, None)[:4] if given else (starts, ends, axes, None)
+    starts, ends, axes, steps = padded(given, 4) if given else (starts, ends, axes, None)
     starts, ends = call.sizes(starts), call.sizes(ends)
     axes = call.axes(range(len(starts)) if axes is None else axes, x.ndim)
     steps = [1] * len(starts) if steps is None else call.sizes(steps)
@@ -194,7 +194,7 @@ def pad(
     call: Call, x: Value, *given: Any, mode: Any = "constant", pads: Any = None, value: Any = 0
 ) -> Any:
     choose("mode", mode, "constant", "reflect", "edge", "wrap")
-    pads, value, axes = (*given, None, None)[:3] if given else (pads, value, None)
+    pads, value, axes = padded(given, 3) if given else (pads, value, None)
     flat, axes = call.sizes(pads), call.axes(range(x.ndim) if axes is None else axes, x.ndim)
     if len(flat) != 2 * len(axes):
         raise ValueError(f"there are {len(flat)} pads for {len(axes)} axes")

@@ -75,7 +75,6 @@ def convolve(
     x: Any,
     weight: Any,
     bias: Any,
-    more: dict[str, Any],
     *,
     auto_pad: str = "NOTSET",
     dilations: Any = None,
@@ -84,18 +83,17 @@ def convolve(
     pads: Any = None,
     strides: Any = None,
 ) -> Any:
-    """`more` has further parameters for tentacl's function."""
     if kernel_shape and any(map(differ, kernel_shape, weight.shape[2:])):
         raise ValueError(f"kernel_shape is {kernel_shape}, but the weight is {weight.shape}")
     window = window_of(x, weight.shape[2:], auto_pad, pads, strides, dilations)
     _check_rank(x)
     function = (tc.conv1d, tc.conv2d, tc.conv3d)[x.ndim - 3]
-    return function(x, weight, bias, groups=group, **window.parameters(), **more)
+    return function(x, weight, bias, groups=group, **window.parameters())
 
 
 @operator("Conv", attributes=convolve)
 def convolution(_: Call, x: Value, weight: Value, bias: Any = None, **attributes: Any) -> Any:
-    return convolve(x, weight, bias, {}, **attributes)
+    return convolve(x, weight, bias, **attributes)
 
 
 def _transposed(x: Value, weight: Value, window: Window, groups: int) -> Any:
@@ -104,7 +102,7 @@ def _transposed(x: Value, weight: Value, window: Window, groups: int) -> Any:
     if x.ndim == 3:
         return _transposed(x[..., None], weight[..., None], window.part(0, 1), groups)[..., 0]
     if x.ndim == 4:
-        parameters = window.parameters() | {"padding": 0}
+        parameters = replace(window, padding=[0, 0]).parameters()
         return tc.conv_transpose2d(x, weight, groups=groups, **parameters)
     # In three dimensions, it is a convolution of the input with zeros between its elements.
     spaced = x[:, :, :, None, :, None, :, None]
