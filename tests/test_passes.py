@@ -166,7 +166,7 @@ def test_an_nchw_network_transposes_only_at_its_edges(backend):
         "transpose conv2d conv2d avg_pool2d interpolate conv2d transpose".split()
     )
     convolutions = [step.kernel for step in steps if step.op == "conv2d"]
-    assert all("channels_last" in k and "elementwise" not in k for k in convolutions)
+    assert all("channels_first" not in k and "elementwise" not in k for k in convolutions)
 
 
 def test_reshapes_and_transposes_cost_no_step(backend):

@@ -110,7 +110,7 @@ class CpuBackend final : public Backend {
             "scan.along",         "scan.across",       "normalize.rows",     "gather.slices",
             "gather.table",       "gather.vectors",    "gather.elements",    "scatter.rows",
             "concatenate.blocks", "resample.planes",   "resample.channels",  "sort.select",
-            "sort.network",       "fourier.lanes",     "suppress.greedy"};
+            "sort.network",       "fourier.lanes",     "suppress.greedy",    "conv.winograd"};
   }
   bool can_hold(const TensorInfo&) const override { return true; }
   int64_t max_allocation() const override { return INT64_MAX; }

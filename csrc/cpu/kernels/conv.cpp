@@ -2,7 +2,9 @@
 // into the cache-sized buffers that the product reads, so no im2col matrix ever exists.
 #include "cpu/kernels/gemm.h"
 #include "cpu/kernels/kernels.h"
+#include "cpu/kernels/winograd.h"
 #include "ops/conv_as_gemm.h"
+#include "ops/variants.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
@@ -167,6 +169,10 @@ class ChannelsFirst final : public BlockedGemm<T> {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const Conv& conv, Operands& operands) {
+  const bool is_direct = is_forced("conv.channels_last") || is_forced("conv.channels_first");
+  if (suits_winograd(conv, operands) &&
+      (is_forced("conv.winograd") || (!is_direct && winograd_is_faster(operands))))
+    return make_winograd(conv, operands);
   const auto choice = choose_conv_order(conv, operands);
   const std::string_view variant = choice.first;
   const ConvOrder order = choice.second;
