@@ -19,7 +19,7 @@ def _forced(force, launches):
 @pytest.mark.parametrize(
     ("image", "outputs", "padding"),
     [
-        ((1, 3, 3, 1), 1, 0),
+        ((1, 3, 3, 2), 1, 0),
         ((3, 9, 7, 17), 33, 1),
         ((1, 8, 13, 130), 16, ((2, 0), (0, 5))),
         ((2, 45, 46, 64), 20, 1),
