@@ -1,0 +1,69 @@
+"""The custom operators that published models use most."""
+
+import struct
+from functools import partial
+from typing import Any
+
+from flatbuffers import flexbuffers  # type: ignore[import-untyped]
+
+from tentacl._core.dims import derive
+from tentacl._core.errors import UnsupportedError
+from tentacl.importers.tflite.layers import product, transposed_convolution
+from tentacl.importers.tflite.node import Node, Table
+from tentacl.ops.detection import detection_postprocess
+
+_SAME, _VALID = 1, 2  # In LiteRT's C structures, unlike in the schema.
+
+
+def _read_flexbuffer(node: Node) -> None:
+    try:
+        options = flexbuffers.Loads(node.operator.custom_options)
+    except (struct.error, AssertionError, RecursionError) as error:
+        raise ValueError("its options are corrupt") from error
+    # A name with an underscore first is a note from the converter to itself.
+    node.options = {name: value for name, value in options.items() if not name.startswith("_")}
+
+
+def _detection_postprocess(node: Node) -> Any:
+    _read_flexbuffer(node)
+    if node.option("max_classes_per_detection", 1) != 1:
+        raise UnsupportedError("max_classes_per_detection must be 1")
+    found = detection_postprocess(
+        *map(node.real, range(3)),
+        max_detections=node.option("max_detections"),
+        score_threshold=node.option("nms_score_threshold"),
+        iou_threshold=node.option("nms_iou_threshold"),
+        scales=[node.option(f"{name}_scale") for name in "yxhw"],
+        mode="regular" if node.option("use_regular_nms") else "fast",
+        detections_per_class=node.option("detections_per_class", 100),
+        num_classes=node.option("num_classes"),
+    )
+    return list(found)
+
+
+def _cut_off(length: int, kernel: int, stride: int) -> int:
+    """MediaPipe works this out from the input's size, and TRANSPOSE_CONV from the output's."""
+    return max(kernel - 1 - (length - 1) % stride, 0)
+
+
+def _convolution_transpose_bias(node: Node) -> Any:
+    """Its options are a C structure of three integers: the padding, and the two strides."""
+    options = node.operator.custom_options
+    if len(options) < 12 or options[0] not in (_SAME, _VALID):
+        raise ValueError("its options are corrupt")
+    if any(options[12:]):
+        raise UnsupportedError("options after the padding and the strides are not implemented")
+    padding, across, down = struct.unpack_from("<3i", options)
+    strides, starts, sizes = (down, across), [], []
+    lengths, kernels = node.raw(0).shape[1:3], node.raw(1).shape[1:3]
+    for length, kernel, stride in zip(lengths, kernels, strides, strict=True):
+        cut = derive(_cut_off, length, kernel, stride) if padding == _SAME else 0
+        starts.append(cut // 2)
+        sizes.append((length - 1) * stride + kernel - cut)
+    return product(node, partial(transposed_convolution, strides, starts, sizes))
+
+
+OPERATORS: Table = {
+    "Convolution2DTransposeBias": _convolution_transpose_bias,
+    "TFLite_Detection_PostProcess": _detection_postprocess,
+}

@@ -1,0 +1,332 @@
+"""Reads a flatbuffer through the `tflite` package's accessors, and checks what they do not."""
+
+import re
+import struct
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple, TypeVar
+
+import flatbuffers  # type: ignore[import-untyped]
+import numpy as np
+import tflite  # type: ignore[import-untyped]
+from numpy.typing import NDArray
+
+from tentacl._core.errors import ModelError
+from tentacl.importers.tflite.storage import Compressed, Sparsity, dense
+from tentacl.importers.tflite.structure import (
+    File,
+    Operator,
+    Quantization,
+    Signature,
+    Subgraph,
+    Tensor,
+)
+
+T = TypeVar("T")
+_SCHEMA_VERSION = 3
+_MAX_NESTING = 32  # Of subgraphs, each of which takes several Python frames to replay.
+# Stands in for the scale of a channel whose weights are all zero.
+_TINY_SCALE = 1e-30
+
+
+def _names(enumeration: type) -> dict[int, str]:
+    return {code: name for name, code in vars(enumeration).items() if not name.startswith("_")}
+
+
+_OPERATORS, _TYPES = _names(tflite.BuiltinOperator), _names(tflite.TensorType)
+_OPTIONS, _MORE_OPTIONS = _names(tflite.BuiltinOptions), _names(tflite.BuiltinOptions2)
+_INDEX_VECTORS = _names(tflite.SparseIndexVector)
+
+
+class _Schema(NamedTuple):
+    """What the `tflite` package knows of one kind of table."""
+
+    accessor: Any
+    getters: dict[str, Callable[[Any], Any]]  # By the field's name.
+    slots: int
+
+
+@cache
+def _schema(name: str) -> _Schema:
+    module = import_module(f"tflite.{name}")
+    accessor, builder = getattr(module, name), flatbuffers.Builder(0)
+    fields = [
+        key.removeprefix(f"{name}Add") for key in vars(module) if key.startswith(f"{name}Add")
+    ]
+    getters = {
+        re.sub("(?<=.)(?=[A-Z])", "_", field).lower(): getattr(accessor, f"{field}AsNumpy", None)
+        or getattr(accessor, field)
+        for field in fields
+    }
+    getattr(module, f"{name}Start")(builder)
+    return _Schema(accessor, getters, len(builder.current_vtable))
+
+
+def _slot(index: int) -> int:
+    """The place of a field in a table's directory, after the two sizes."""
+    return 4 + 2 * index
+
+
+def _has_newer_fields(table: Any) -> bool:
+    """Whether a table sets a field that was added to the schema after the package was made."""
+    raw = table._tab
+    directory = raw.Pos - raw.Get(flatbuffers.number_types.SOffsetTFlags, raw.Pos)
+    end = raw.Get(flatbuffers.number_types.VOffsetTFlags, directory)
+    return any(map(raw.Offset, range(_slot(_schema(type(table).__name__).slots), end, 2)))
+
+
+def _member(name: str, union: Any) -> Any:
+    table = _schema(name).accessor()
+    table.Init(union.Bytes, union.Pos)
+    return table
+
+
+def _list(vector: Any) -> list[Any]:
+    """The accessors give 0 for a vector that is absent."""
+    return vector.tolist() if isinstance(vector, np.ndarray) else []
+
+
+def _tables(parent: Any, field: str) -> list[Any]:
+    return list(map(getattr(parent, field), range(getattr(parent, f"{field}Length")())))
+
+
+def _item(items: Sequence[T], index: int, what: str) -> T:
+    if not 0 <= index < len(items):
+        raise ModelError(f"it refers to {what} {index}, but has {len(items)}")
+    return items[index]
+
+
+def _dtype(name: str) -> np.dtype[Any] | None:
+    if name == "BFLOAT16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    if name == "INT4":
+        return np.dtype("int8")
+    return np.dtype(name.lower()) if re.fullmatch(r"BOOL|(U?INT|FLOAT|COMPLEX)\d+", name) else None
+
+
+def _quantization(table: Any, tensor: Tensor) -> Quantization | None:
+    scales = np.array(_list(table.ScaleAsNumpy()), np.float32)
+    if tensor.dtype.kind not in "iu" or not scales.any():
+        return None
+    zero_points = np.array(_list(table.ZeroPointAsNumpy()) or [0])
+    if not (np.isfinite(scales) & (scales >= 0)).all() or zero_points.size not in (1, scales.size):
+        raise ModelError("its scales or zero points are not valid")
+    if scales.size == 1:
+        return Quantization(scales.item(), zero_points.item(), None)
+    # Old converters gave a bias the axis of its weight.
+    axis = 0 if len(tensor.shape) == 1 else table.QuantizedDimension()
+    if _item(tensor.shape, axis, "axis") != scales.size:
+        raise ModelError(f"it has {scales.size} scales for axis {axis} of {tensor.shape}")
+    scales[scales == 0] = _TINY_SCALE
+    return Quantization(scales, np.resize(zero_points, scales.size), axis)
+
+
+def _sparsity(table: Any) -> Sparsity:
+    def vector(kind: int, union: Any) -> NDArray[np.int64]:
+        return np.array(_list(_member(_INDEX_VECTORS[kind], union).ValuesAsNumpy()), np.int64)
+
+    levels = [
+        level.DenseSize()
+        if level.Format() == tflite.DimensionType.DENSE
+        else Compressed(
+            vector(level.ArraySegmentsType(), level.ArraySegments()),
+            vector(level.ArrayIndicesType(), level.ArrayIndices()),
+        )
+        for level in _tables(table, "DimMetadata")
+    ]
+    return Sparsity(_list(table.TraversalOrderAsNumpy()), _list(table.BlockMapAsNumpy()), levels)
+
+
+class _Parser:
+    def __init__(self, data: bytes) -> None:
+        self._data, self._model = data, tflite.Model.GetRootAs(data)
+        if (version := self._model.Version()) != _SCHEMA_VERSION:
+            raise ModelError(f"its schema has version {version}, but must have {_SCHEMA_VERSION}")
+        self._buffers = list(map(self._buffer, _tables(self._model, "Buffers")))
+        self._kinds = list(map(self._kind, _tables(self._model, "OperatorCodes")))
+
+    def file(self) -> File:
+        tables = _tables(self._model, "Subgraphs")
+        if not tables:
+            raise ModelError("it has no subgraph")
+        tensors = [self._tensors(_tables(table, "Tensors")) for table in tables]
+        subgraphs = list(map(self._subgraph, tables, tensors))
+        _check_nesting(subgraphs)
+        signatures = {
+            self._text(table.SignatureKey()): self._signature(table, subgraphs, tensors)
+            for table in _tables(self._model, "SignatureDefs")
+        }
+        return File(subgraphs, signatures)
+
+    def _text(self, text: bytes | None) -> str:
+        # A whole string is followed by a zero.
+        if text and self._data.endswith(text):
+            raise ModelError("it is truncated")
+        return (text or b"").decode(errors="replace")
+
+    def _bytes(self, vector: Any, offset: int, size: int) -> NDArray[np.uint8]:
+        """A copy of a vector, or of bytes after the flatbuffer. Offsets 0 and 1 mean none."""
+        if offset <= 1:
+            return vector.copy() if isinstance(vector, np.ndarray) else np.empty(0, np.uint8)
+        if offset + size > len(self._data):
+            raise ModelError(f"it is truncated: it has {len(self._data)} of {offset + size} bytes")
+        return np.frombuffer(self._data, np.uint8, size, offset).copy()
+
+    def _buffer(self, table: Any) -> NDArray[np.uint8]:
+        return self._bytes(table.DataAsNumpy(), table.Offset(), table.Size())
+
+    def _kind(self, table: Any) -> str:
+        # Writers fill in either field or both, and BuiltinCode() reads just the old one.
+        newer = table._tab.GetSlot(_slot(3), 0, flatbuffers.number_types.Int32Flags)
+        code = max(newer, table.DeprecatedBuiltinCode())
+        if code != tflite.BuiltinOperator.CUSTOM:
+            return _OPERATORS.get(code, f"builtin operator {code}")
+        name = self._text(table.CustomCode())
+        return f"custom {name}" if not name or name in _OPERATORS.values() else name
+
+    def _tensors(self, tables: list[Any]) -> list[Tensor]:
+        tensors = []
+        # Only converters that write has_rank tell a scalar from a tensor of unknown rank.
+        states_ranks = any(table.HasRank() for table in tables)
+        for table in tables:
+            name = self._text(table.Name())
+            try:
+                tensors.append(self._tensor(table, name))
+            except ModelError as error:
+                raise ModelError(f"tensor {name!r}: {error}") from None
+            if states_ranks and not tensors[-1].shape and not table.HasRank():
+                tensors[-1].signature = None
+        return tensors
+
+    def _tensor(self, table: Any, name: str) -> Tensor:
+        shape = tuple(_list(table.ShapeAsNumpy()))
+        sizes = _list(table.ShapeSignatureAsNumpy()) or shape
+        if min((*shape, *sizes), default=0) < -1:
+            raise ModelError(f"its shape is {shape}, with the signature {sizes}")
+        signature = tuple(None if size == -1 else size for size in sizes)
+        kind = _TYPES.get(table.Type(), f"type {table.Type()}")
+        dtype, quantization = _dtype(kind), table.Quantization()
+        tensor = Tensor(name, shape, signature, np.dtype("uint8") if dtype is None else dtype)
+        tensor.is_variable, tensor.is_resource = table.IsVariable(), kind == "RESOURCE"
+        # Buffer 0 is always empty, and need not be there.
+        raw = _item(self._buffers, index, "buffer") if (index := table.Buffer()) else None
+        if dtype is None:
+            if not tensor.is_resource:
+                tensor.unsupported = f"{kind} tensors are not implemented"
+        elif _has_newer_fields(table):
+            tensor.unsupported = "tensors in external buffers are not implemented"
+        elif quantization and quantization.DetailsType():
+            tensor.unsupported = "only scales per tensor and per channel are implemented"
+        else:
+            tensor.quantization = quantization and _quantization(quantization, tensor)
+            sparsity = table.Sparsity()
+            if raw is not None and (raw.size or sparsity):
+                layout = sparsity and _sparsity(sparsity)
+                tensor.data = dense(raw, shape, dtype, kind == "INT4", layout)
+            elif 0 in shape:
+                tensor.data = np.empty(shape, dtype)
+        return tensor
+
+    def _subgraph(self, table: Any, tensors: list[Tensor]) -> Subgraph:
+        inputs, outputs = (
+            [_item(tensors, index, "tensor") for index in _list(indices)]
+            for indices in (table.InputsAsNumpy(), table.OutputsAsNumpy())
+        )
+        operators = [self._operator(each, tensors) for each in _tables(table, "Operators")]
+        written = set(inputs)
+
+        def check_written(used: Sequence[Tensor | None]) -> None:
+            for x in used:
+                if (
+                    x
+                    and x not in written
+                    and x.data is None
+                    and not (x.is_variable or x.unsupported)
+                ):
+                    raise ModelError(f"tensor {x.name!r} is read, but has no data")
+
+        for operator in operators:
+            check_written(operator.inputs)
+            written.update(operator.outputs)
+        check_written(outputs)
+        return Subgraph(inputs, outputs, operators)
+
+    def _operator(self, table: Any, tensors: list[Tensor]) -> Operator:
+        custom = self._bytes(
+            table.CustomOptionsAsNumpy(),
+            table.LargeCustomOptionsOffset(),
+            table.LargeCustomOptionsSize(),
+        )
+        operator = Operator(
+            _item(self._kinds, table.OpcodeIndex(), "operator code"),
+            [
+                None if i == -1 else _item(tensors, i, "tensor")
+                for i in _list(table.InputsAsNumpy())
+            ],
+            [_item(tensors, i, "tensor") for i in _list(table.OutputsAsNumpy())],
+            [_item(tensors, i, "tensor") for i in _list(table.IntermediatesAsNumpy())],
+            {},
+            custom.tobytes(),
+            {},
+        )
+        for names, code, union in (
+            (_OPTIONS, table.BuiltinOptionsType(), table.BuiltinOptions),
+            (_MORE_OPTIONS, table.BuiltinOptions2Type(), table.BuiltinOptions2),
+        ):
+            if code not in names:
+                operator.unsupported = "its options are newer than the tflite package"
+            elif code and (options := union()) is not None:
+                self._read_options(_member(names[code], options), operator)
+        return operator
+
+    def _read_options(self, table: Any, operator: Operator) -> None:
+        if _has_newer_fields(table):
+            operator.unsupported = "it has an option that is newer than the tflite package"
+        for name, getter in _schema(type(table).__name__).getters.items():
+            value = getter(table)
+            if name.endswith("_subgraph_index"):
+                operator.subgraphs[name.removesuffix("_subgraph_index")] = value
+                continue
+            value = value.tolist() if isinstance(value, np.ndarray) else value
+            if value:
+                operator.options[name] = self._text(value) if isinstance(value, bytes) else value
+
+    def _signature(
+        self, table: Any, subgraphs: list[Subgraph], tensors: list[list[Tensor]]
+    ) -> Signature:
+        index = table.SubgraphIndex()
+        own = _item(tensors, index, "subgraph")
+        inputs, outputs = (
+            {
+                self._text(entry.Name()): _item(own, entry.TensorIndex(), "tensor")
+                for entry in _tables(table, side)
+            }
+            for side in ("Inputs", "Outputs")
+        )
+        return Signature(index, inputs, outputs)
+
+
+def _check_nesting(subgraphs: list[Subgraph]) -> None:
+    callers = set(subgraphs)
+    for _ in range(_MAX_NESTING):
+        callers = {
+            _item(subgraphs, index, "subgraph")
+            for caller in callers
+            for operator in caller.operators
+            for index in operator.subgraphs.values()
+        }
+    if callers:
+        raise ModelError(f"its subgraphs run themselves, or nest more than {_MAX_NESTING} deep")
+
+
+def parse(data: bytes) -> File:
+    try:
+        return _Parser(data).file()
+    except ModelError:
+        raise
+    except (struct.error, ValueError, TypeError, LookupError, AttributeError, ImportError) as error:
+        # The accessors follow offsets unchecked, and fail in all these ways.
+        raise ModelError("it is truncated or corrupt") from error
