@@ -149,7 +149,7 @@ constexpr OperatorRow kOperators[] = {
     {"reciprocal", define_signed<reciprocal>},
     {"exp", define_real<exponential>},
     {"expm1", define_real<step<Op::Expm1>>},
-    {"bitcast", define_bitcast},
+    {"bitcast", define_bitcast, OperatorRow::kComplex64},
     {"log", define_real<step<Op::Log>>},
     {"sin", define_real<step<Op::Sin>>},
     {"cos", define_real<step<Op::Cos>>},
