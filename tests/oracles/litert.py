@@ -1,4 +1,4 @@
-"""One operator as a LiteRT model, for oracles and for the benchmarks' peer."""
+"""Small TFLite models and LiteRT's results for them, for oracles and for the benchmarks' peer."""
 
 import flatbuffers
 import numpy as np
@@ -19,80 +19,135 @@ def values_of(x):
     return x.values if isinstance(x, tc.QTensor) else x
 
 
-def model_bytes(name, inputs, outputs, options=None, variables=(), intermediates=(), fed=1):
-    """Operands are arrays, QTensors or None. The first `fed` are inputs and the rest constants."""
-    tensors, buffers = [], [record("Buffer")]
+def tensor_record(x, name):
+    """Describes an array or a QTensor. A string names a type that NumPy does not have."""
+    if isinstance(x, str):
+        return record("Tensor", shape=[], type=getattr(schema.TensorType, x), name=name)
+    values = np.asarray(values_of(x))
+    kind = getattr(schema.TensorType, values.dtype.name.upper())
+    tensor = record("Tensor", shape=values.shape, type=kind, name=name)
+    if isinstance(x, tc.QTensor):
+        scale, zero_point = np.broadcast_arrays(np.atleast_1d(x.scale), x.zero_point)
+        tensor.quantization = record(
+            "QuantizationParameters",
+            scale=scale.tolist(),
+            zeroPoint=zero_point.tolist(),
+            quantizedDimension=x.axis or 0,
+        )
+    return tensor
 
-    def add(x, constant=False, variable=False):
+
+class Subgraph:
+    """Adds to a model's record. Each tensor is described by an example, and known by its index."""
+
+    def __init__(self, model=None):
+        self.model = model or record(
+            "Model", version=3, operatorCodes=[], subgraphs=[], buffers=[record("Buffer")]
+        )
+        self.index = len(self.model.subgraphs)
+        self.record = record("SubGraph", tensors=[], operators=[], inputs=[], outputs=[])
+        self.model.subgraphs.append(self.record)
+
+    def tensor(self, x, **fields):
         if x is None:
             return -1
-        values = np.ascontiguousarray(values_of(x))
-        kind = getattr(schema.TensorType, values.dtype.name.upper())
-        tensor = record(
-            "Tensor", shape=values.shape, type=kind, isVariable=variable, name=str(len(tensors))
-        )
-        if isinstance(x, tc.QTensor):
-            scale, zero_point = np.broadcast_arrays(np.atleast_1d(x.scale), x.zero_point)
-            tensor.quantization = record(
-                "QuantizationParameters",
-                scale=scale.tolist(),
-                zeroPoint=zero_point.tolist(),
-                quantizedDimension=x.axis or 0,
-            )
-        if constant:
-            tensor.buffer = len(buffers)
-            buffers.append(record("Buffer", data=values.view("uint8").ravel()))
-        tensors.append(tensor)
+        tensors = self.record.tensors
+        tensors.append(tensor_record(x, str(len(tensors))))
+        vars(tensors[-1]).update(fields)
         return len(tensors) - 1
 
-    operator = record(
-        "Operator",
-        inputs=[
-            add(x, i >= fed and i not in variables, i in variables) for i, x in enumerate(inputs)
-        ],
-        outputs=[add(x) for x in outputs],
-        intermediates=[add(x) for x in intermediates],
-    )
-    code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
-    if isinstance(options, dict):
-        operator.customOptions = list(flexbuffers.Dumps(options))
-    elif options is not None:
-        operator.builtinOptions = options
-        operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
-    custom = name if code == schema.BuiltinOperator.CUSTOM else None
-    graph = record(
-        "SubGraph",
-        tensors=tensors,
-        operators=[operator],
-        inputs=operator.inputs[:fed],
-        outputs=operator.outputs,
-    )
-    codes = [
-        record(
-            "OperatorCode",
-            builtinCode=code,
-            deprecatedBuiltinCode=min(code, 127),
-            customCode=custom,
+    def input(self, x, **fields):
+        self.record.inputs.append(self.tensor(x, **fields))
+        return self.record.inputs[-1]
+
+    def constant(self, x, **fields):
+        if x is None:
+            return -1
+        self.model.buffers.append(
+            record("Buffer", data=np.ravel(values_of(x)).copy().view("uint8"))
         )
-    ]
+        return self.tensor(x, buffer=len(self.model.buffers) - 1, **fields)
+
+    def operator(self, name, inputs, outputs, options=None, intermediates=()):
+        """Returns the outputs' indices. A custom operator's options are a dict or bytes."""
+        code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
+        self.model.operatorCodes.append(
+            record(
+                "OperatorCode",
+                builtinCode=code,
+                deprecatedBuiltinCode=min(code, 127),
+                version=2 if name == "BROADCAST_TO" else 1,  # LiteRT has dropped its first.
+                customCode=name if code == schema.BuiltinOperator.CUSTOM else None,
+            )
+        )
+        operator = record(
+            "Operator",
+            opcodeIndex=len(self.model.operatorCodes) - 1,
+            inputs=list(inputs),
+            outputs=list(map(self.tensor, outputs)),
+            intermediates=list(map(self.tensor, intermediates)),
+        )
+        kind = type(options).__name__[:-1]
+        if isinstance(options, dict | bytes):
+            is_packed = isinstance(options, bytes)
+            operator.customOptions = list(options if is_packed else flexbuffers.Dumps(options))
+        elif hasattr(schema.BuiltinOptions2, kind):
+            operator.builtinOptions2 = options
+            operator.builtinOptions2Type = getattr(schema.BuiltinOptions2, kind)
+        elif options is not None:
+            operator.builtinOptions = options
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, kind)
+        self.record.operators.append(operator)
+        return operator.outputs
+
+    def finish(self, *outputs):
+        self.record.outputs = list(outputs)
+        return self
+
+
+def packed(model):
     builder = flatbuffers.Builder()
-    builder.Finish(
-        record("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers).Pack(
-            builder
-        ),
-        b"TFL3",
-    )
+    builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
+
+
+def one_operator(name, inputs, outputs, options=None, variables=(), intermediates=(), fed=1):
+    """Operands are arrays, QTensors or None. The first `fed` are inputs and the rest constants."""
+    graph = Subgraph()
+
+    def add(i, x):
+        if i in variables:
+            return graph.tensor(x, isVariable=True)
+        return graph.input(x) if i < fed and x is not None else graph.constant(x)
+
+    operands = [add(i, x) for i, x in enumerate(inputs)]
+    return graph.finish(*graph.operator(name, operands, outputs, options, intermediates))
+
+
+def interpreter_of(content, kernels="BUILTIN_REF", **how):
+    resolver = getattr(OpResolverType, kernels)
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=resolver, **how)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def invoke(interpreter, inputs):
+    """Returns the outputs for inputs of any shapes."""
+    details = interpreter.get_input_details()
+    if any(tuple(each["shape"]) != x.shape for each, x in zip(details, inputs, strict=True)):
+        for each, x in zip(details, inputs, strict=True):
+            interpreter.resize_tensor_input(each["index"], x.shape)
+        interpreter.allocate_tensors()
+    for each, x in zip(details, inputs, strict=True):
+        interpreter.set_tensor(each["index"], x)
+    interpreter.invoke()
+    return [interpreter.get_tensor(each["index"]) for each in interpreter.get_output_details()]
 
 
 def runner(name, inputs, outputs, *args, threads=None, **kwargs):
     """A function that runs the operator: with the reference kernels, or with `threads` the best."""
-    resolver = OpResolverType.AUTO if threads else OpResolverType.BUILTIN_REF
-    content = model_bytes(name, inputs, outputs, *args, **kwargs)
-    interpreter = Interpreter(
-        model_content=content, num_threads=threads, experimental_op_resolver_type=resolver
-    )
-    interpreter.allocate_tensors()
+    content = packed(one_operator(name, inputs, outputs, *args, **kwargs).model)
+    interpreter = interpreter_of(content, "AUTO" if threads else "BUILTIN_REF", num_threads=threads)
     feeds = [
         (detail["index"], values_of(x))
         for detail, x in zip(interpreter.get_input_details(), inputs, strict=False)
@@ -169,7 +224,7 @@ OPERATORS = {
 }
 
 
-def lstm(
+def lstm_operator(
     x,
     weights,
     cell_clip=0,
@@ -180,7 +235,7 @@ def lstm(
     hidden_quant=None,
     **how,
 ):
-    """The runner for a sequence from a zero state: float, or 8-bit with an int16 cell."""
+    """The arguments of `one_operator` for a sequence: float, or 8-bit with an int16 cell."""
     gates = ("input", "forget", "cell", "output")
     names = [f"{part}_to_{gate}" for part in ("input", "recurrent") for gate in gates]
     names += [
@@ -213,14 +268,19 @@ def lstm(
         cellClip=cell_clip,
         projClip=projection_clip,
     )
-    return runner(
-        "UNIDIRECTIONAL_SEQUENCE_LSTM",
-        inputs,
-        [like(h, (*x.shape[:2], outputs))],
-        options,
-        variables=(18, 19),
+    return {
+        "name": "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "inputs": inputs,
+        "outputs": [like(h, (*x.shape[:2], outputs))],
+        "options": options,
+        "variables": (18, 19),
         **how,
-    )
+    }
+
+
+def lstm(*args, **kwargs):
+    """The runner for a sequence from a zero state."""
+    return runner(**lstm_operator(*args, **kwargs))
 
 
 def detection_postprocess(

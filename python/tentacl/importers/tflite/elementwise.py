@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
-import numpy as np
+from numpy.typing import DTypeLike
 
 from tentacl._core.errors import UnsupportedError
 from tentacl._core.native import call
@@ -67,14 +67,19 @@ def _select(node: Node) -> Any:
 
 
 def _cast(node: Node) -> Any:
-    return node.raw().astype(node.output.dtype)
+    x, dtype = node.raw(), node.output.dtype
+    return (real_part(x) if x.dtype.kind == "c" and dtype.kind != "c" else x).astype(dtype)
+
+
+def _reinterpreted(x: Value, dtype: DTypeLike) -> Any:
+    return call("bitcast", (x,), None, None, {"dtype": dtype})
 
 
 def _bitcast(node: Node) -> Any:
     x, dtype = node.raw(), node.output.dtype
     if x.dtype.itemsize != dtype.itemsize:
         raise UnsupportedError("the two types must have the same size")
-    return call("bitcast", (x,), None, None, {"dtype": dtype})
+    return _reinterpreted(x, dtype)
 
 
 def _quantize(node: Node) -> Any:
@@ -83,12 +88,15 @@ def _quantize(node: Node) -> Any:
     return node.quantized() if node.tensor(0).is_quantized else node.scaled(0)
 
 
-def real_part(z: Value) -> Value:
-    return z.astype(np.finfo(z.dtype).dtype)
+def _part(shift: int, z: Value) -> Any:
+    """One half of a complex number's bits."""
+    if z.dtype != "complex64":
+        raise UnsupportedError("complex numbers must be complex64")
+    bits = logic.right_shift(_reinterpreted(z, "uint64"), shift)
+    return _reinterpreted(bits.astype("uint32"), "float32")
 
 
-def imaginary_part(z: Value) -> Value:
-    return real_part(z * np.array(-1j, z.dtype))
+real_part, imaginary_part = partial(_part, 0), partial(_part, 32)
 
 
 _ACTIVATIONS: dict[str, ActivationLike] = {

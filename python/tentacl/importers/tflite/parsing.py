@@ -101,7 +101,8 @@ def _dtype(name: str) -> np.dtype[Any] | None:
     if name == "BFLOAT16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     if name == "INT4":
         return np.dtype("int8")
     return np.dtype(name.lower()) if re.fullmatch(r"BOOL|(U?INT|FLOAT|COMPLEX)\d+", name) else None
@@ -156,16 +157,19 @@ class _Parser:
         subgraphs = list(map(self._subgraph, tables, tensors))
         _check_nesting(subgraphs)
         signatures = {
-            self._text(table.SignatureKey()): self._signature(table, subgraphs, tensors)
+            self._text(table, "signature_key"): self._signature(table, subgraphs, tensors)
             for table in _tables(self._model, "SignatureDefs")
         }
         return File(subgraphs, signatures)
 
-    def _text(self, text: bytes | None) -> str:
-        # A whole string is followed by a zero.
-        if text and self._data.endswith(text):
+    def _text(self, table: Any, field: str) -> str:
+        """The accessors cut a string short where the file ends, without a word."""
+        raw, getters = table._tab, _schema(type(table).__name__).getters
+        place = raw.Offset(_slot(list(getters).index(field)))
+        if place and raw.Vector(place) + raw.VectorLen(place) >= len(self._data):
             raise ModelError("it is truncated")
-        return (text or b"").decode(errors="replace")
+        text: bytes = getters[field](table) or b""
+        return text.decode(errors="replace")
 
     def _bytes(self, vector: Any, offset: int, size: int) -> NDArray[np.uint8]:
         """A copy of a vector, or of bytes after the flatbuffer. Offsets 0 and 1 mean none."""
@@ -184,7 +188,7 @@ class _Parser:
         code = max(newer, table.DeprecatedBuiltinCode())
         if code != tflite.BuiltinOperator.CUSTOM:
             return _OPERATORS.get(code, f"builtin operator {code}")
-        name = self._text(table.CustomCode())
+        name = self._text(table, "custom_code")
         return f"custom {name}" if not name or name in _OPERATORS.values() else name
 
     def _tensors(self, tables: list[Any]) -> list[Tensor]:
@@ -192,7 +196,7 @@ class _Parser:
         # Only converters that write has_rank tell a scalar from a tensor of unknown rank.
         states_ranks = any(table.HasRank() for table in tables)
         for table in tables:
-            name = self._text(table.Name())
+            name = self._text(table, "name")
             try:
                 tensors.append(self._tensor(table, name))
             except ModelError as error:
@@ -292,7 +296,9 @@ class _Parser:
                 continue
             value = value.tolist() if isinstance(value, np.ndarray) else value
             if value:
-                operator.options[name] = self._text(value) if isinstance(value, bytes) else value
+                operator.options[name] = (
+                    self._text(table, name) if isinstance(value, bytes) else value
+                )
 
     def _signature(
         self, table: Any, subgraphs: list[Subgraph], tensors: list[list[Tensor]]
@@ -301,7 +307,7 @@ class _Parser:
         own = _item(tensors, index, "subgraph")
         inputs, outputs = (
             {
-                self._text(entry.Name()): _item(own, entry.TensorIndex(), "tensor")
+                self._text(entry, "name"): _item(own, entry.TensorIndex(), "tensor")
                 for entry in _tables(table, side)
             }
             for side in ("Inputs", "Outputs")
