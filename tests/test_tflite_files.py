@@ -51,6 +51,19 @@ def test_dynamic_range_weights_keep_their_real_values(scale):
     assert_agrees(load(dense_layer(weight))(X), X @ tc.dequantize(weight, device="cpu").T)
 
 
+def test_old_dynamic_range_weights_are_int8_labelled_uint8():
+    weight = tc.quantize(WEIGHT, 0.01, device="cpu")
+    # LiteRT quantises the input as it goes, which loses nothing of this one.
+    x = np.float32([[127, -3, 50, 8, -90, 1, 0, 77]] * 2)
+    check(dense_layer(weight, type=schema.TensorType.UINT8), x)
+
+
+def test_an_operand_without_a_scale_is_refused():
+    x = tc.quantize(X, 0.1, device="cpu")
+    with pytest.raises(tc.UnsupportedError, match="its inputs must have one"):
+        load(litert.one_operator("ADD", [x, x.values], [x]))
+
+
 def test_a_channel_may_have_the_scale_zero():
     graph = dense_layer(tc.QTensor(np.ones((4, 8), "int8"), [1, 2, 3, 4], axis=0))
     graph.record.tensors[1].quantization.scale[2] = 0

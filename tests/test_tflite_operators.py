@@ -232,6 +232,9 @@ def layer_cases():
         for corners, centres in [(False, False), (True, False), (False, True)]:
             for image, size in [(x, [12, 5]), (q(x), [14, 16]), (q(x, "uint8"), [12, 5])]:
                 case(name, image, size, alignCorners=corners, halfPixelCenters=centres)
+    # The int8 reference kernel rounds the ratio of the sizes to 1024ths, and the default one does not.
+    image, how = q(f(1, 33, 33, 4)), {"kernels": "AUTO", "halfPixelCenters": True}
+    case("RESIZE_BILINEAR", image, [100, 71], out=litert.like(image, (1, 100, 71, 4)), **how)
 
     case("SOFTMAX", f(3, 9), beta=1.0)
     case("SOFTMAX", f(2, 3, 9), beta=0.4)

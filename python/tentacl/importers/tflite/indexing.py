@@ -39,10 +39,10 @@ def _embedding_lookup(node: Node) -> Any:
     if not node.tensor(1).is_quantized or node.output.dtype.kind != "f":
         return rows
     table = node.quantized(1)
+    if table.dtype == "uint8" or table.axis not in (None, 0):
+        return take(node.weight(1), ids, 0)
     if not table.is_per_channel:
         return dequantize(table.with_values(rows))
-    if table.axis != 0:
-        return take(node.real(1), ids, 0)
 
     def for_rows(numbers: Any) -> Any:
         every = node.replay.constant(numbers, "float32").broadcast_to(table.shape[:1])

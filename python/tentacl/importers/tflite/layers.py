@@ -41,7 +41,7 @@ def product(node: Node, function: Callable[..., Any], x: int = 0, bias: int = 2)
         return function(*operands, activation=node.activation, out_quant=node.out_quant)
     if node.output.dtype.kind != "f":
         raise UnsupportedError("integers must be 8 or 16 bits wide, and have scales")
-    reals = node.real(x), node.real(1), node.scaled(bias) if has_bias else None
+    reals = node.real(x), node.weight(1), node.scaled(bias) if has_bias else None
     return node.activated(function(*reals))
 
 

@@ -1,6 +1,7 @@
 """One operator in a replay, as the function that implements it sees it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from numpy.lib.array_utils import normalize_axis_index
@@ -72,16 +73,28 @@ class Node:
 
     def real(self, i: int = 0) -> Value:
         """Return the numbers that an input stands for."""
-        return self.scaled(i) if self.tensor(i).is_quantized else self.raw(i)
+        if self.tensor(i).is_quantized:
+            return self.scaled(i)
+        if self.output.is_quantized and self.tensor(i).dtype.kind in "iu":
+            raise UnsupportedError("its output has a scale, so its inputs must have one")
+        return self.raw(i)
 
     def scaled(self, i: int) -> Value:
         """As `real`, but for the wide integers of a bias too."""
-        key = (self.raw(i), self.tensor(i))
+        key, known = (self.raw(i), self.tensor(i)), self.interpreter.dequantized
         if key[0].constant is None:
             return dequantized(self.replay, *key)
-        if key not in self.interpreter.dequantized:
-            self.interpreter.dequantized[key] = dequantized(self.replay, *key)
-        return self.interpreter.dequantized[key]
+        if key not in known:
+            known[key] = dequantized(self.replay, *key)
+        return known[key]
+
+    def weight(self, i: int) -> Value:
+        """As `scaled`, for an operator on floats. Old converters labelled its int8 as uint8."""
+        tensor = self.tensor(i)
+        if tensor.dtype != "uint8" or tensor.quantization is None:
+            return self.scaled(i)
+        signed = replace(tensor, quantization=tensor.quantization._replace(zero_point=0))
+        return dequantized(self.replay, self.raw(i).astype("int8"), signed)
 
     def quantized(self, i: int = 0) -> QTensor:
         return quantized(self.raw(i), self.tensor(i))

@@ -28,6 +28,16 @@ _SCHEMA_VERSION = 3
 _MAX_NESTING = 32  # Of subgraphs, each of which takes several Python frames to replay.
 # Stands in for the scale of a channel whose weights are all zero.
 _TINY_SCALE = 1e-30
+# The accessors follow offsets unchecked, and a wrong one fails in any of these ways.
+_MISREADINGS = (
+    struct.error,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    ImportError,
+)
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -113,8 +123,8 @@ def _quantization(table: Any, tensor: Tensor) -> Quantization | None:
     if tensor.dtype.kind not in "iu" or not scales.any():
         return None
     zero_points = np.array(_list(table.ZeroPointAsNumpy()) or [0])
-    if not (np.isfinite(scales) & (scales >= 0)).all() or zero_points.size not in (1, scales.size):
-        raise ModelError("its scales or zero points are not valid")
+    if zero_points.size not in (1, scales.size):
+        raise ModelError(f"it has {scales.size} scales, but {zero_points.size} zero points")
     if scales.size == 1:
         return Quantization(scales.item(), zero_points.item(), None)
     # Old converters gave a bias the axis of its weight.
@@ -123,6 +133,12 @@ def _quantization(table: Any, tensor: Tensor) -> Quantization | None:
         raise ModelError(f"it has {scales.size} scales for axis {axis} of {tensor.shape}")
     scales[scales == 0] = _TINY_SCALE
     return Quantization(scales, np.resize(zero_points, scales.size), axis)
+
+
+def _blank(tensor: Tensor) -> NDArray[Any]:
+    """LiteRT starts an int8 variable at its zero point, and any other at zero bytes."""
+    zero = tensor.quantization.zero_point if tensor.quantization and tensor.dtype == "int8" else 0
+    return np.full(tensor.shape, zero, tensor.dtype)
 
 
 def _sparsity(table: Any) -> Sparsity:
@@ -230,8 +246,8 @@ class _Parser:
             if raw is not None and (raw.size or sparsity):
                 layout = sparsity and _sparsity(sparsity)
                 tensor.data = dense(raw, shape, dtype, kind == "INT4", layout)
-            elif 0 in shape:
-                tensor.data = np.empty(shape, dtype)
+            elif tensor.is_variable or 0 in shape:
+                tensor.data = _blank(tensor)
         return tensor
 
     def _subgraph(self, table: Any, tensors: list[Tensor]) -> Subgraph:
@@ -244,12 +260,7 @@ class _Parser:
 
         def check_written(used: Sequence[Tensor | None]) -> None:
             for x in used:
-                if (
-                    x
-                    and x not in written
-                    and x.data is None
-                    and not (x.is_variable or x.unsupported)
-                ):
+                if x and x not in written and x.data is None and not x.unsupported:
                     raise ModelError(f"tensor {x.name!r} is read, but has no data")
 
         for operator in operators:
@@ -333,6 +344,5 @@ def parse(data: bytes) -> File:
         return _Parser(data).file()
     except ModelError:
         raise
-    except (struct.error, ValueError, TypeError, LookupError, AttributeError, ImportError) as error:
-        # The accessors follow offsets unchecked, and fail in all these ways.
+    except _MISREADINGS as error:
         raise ModelError("it is truncated or corrupt") from error

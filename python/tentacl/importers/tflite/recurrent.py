@@ -71,7 +71,7 @@ def _full_lstm(node: Node, is_time_major: bool) -> Any:
         y = y.values
     else:
         activation = node.activation or "identity"
-        y, (h, c) = lstm(x, _weights(node, read), (h, c), activation=activation, **clips)
+        y, (h, c) = lstm(x, _weights(node, node.weight), (h, c), activation=activation, **clips)
     _update(node, _H, h)
     _update(node, _C, c)
     return movement.transpose(y, order)

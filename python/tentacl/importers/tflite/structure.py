@@ -23,7 +23,7 @@ class Tensor:
     signature: tuple[int | None, ...] | None  # None for a dynamic size, or for an unknown rank.
     dtype: np.dtype[Any]
     quantization: Quantization | None = None
-    data: NDArray[Any] | None = None
+    data: NDArray[Any] | None = None  # For a variable, where it starts.
     is_variable: bool = False
     is_resource: bool = False
     unsupported: str | None = None  # Why no operator can use it.

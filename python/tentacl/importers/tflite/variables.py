@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple, TypeAlias
 
 from tentacl._core.dims import differ
 from tentacl._core.errors import UnsupportedError
@@ -35,14 +32,6 @@ def _handles(subgraph: Subgraph) -> dict[Tensor | None, Handle]:
         if operator.kind == "VAR_HANDLE"
         for tensor in operator.outputs
     }
-
-
-def _initial_value(tensor: Tensor) -> NDArray[Any]:
-    """LiteRT starts an int8 tensor at its zero point, and any other at zero bytes."""
-    if tensor.data is not None:
-        return tensor.data
-    zero = tensor.quantization.zero_point if tensor.quantization and tensor.dtype == "int8" else 0
-    return np.full(tensor.shape, zero, tensor.dtype)
 
 
 class Variables:
@@ -87,7 +76,7 @@ class Variables:
         if variable not in self._initial:
             if isinstance(variable, Handle):
                 raise UnsupportedError("a variable must be assigned before any read, IF or WHILE")
-            self._initial[variable] = self._replay.constant(_initial_value(variable))
+            self._initial[variable] = self._replay.constant(variable.data)
         initial = self._initial[variable]
         if initial is None or self._is_initializing or variable not in self._changing:
             return initial
