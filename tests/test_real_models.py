@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import pytest
 from PIL import Image
 
 import tentacl as tc
