@@ -14,6 +14,11 @@ def reduction_cases():
         yield Case(name, f32(70_001), small=False)
         yield Case(name, f32(1031, 2100), 0, small=False)
     yield Case("sum", f32(9000))
+    for dtype in ("int8", "uint8"):
+        for axis in (0, 1):
+            yield Case("sum", Array((37, 70), dtype), axis)
+    for name in ("sum", "argmax", "cumsum"):
+        yield Case(name, f32(8200, 300), 0, small=False)
     yield Case("argmax", Indices((3, 9001), 50, "int16"), 1, keepdims=True)
     yield Case("argmin", Indices((600, 17), 5, "int64"), 0)
     yield Case("cumsum", f32(2, 9001, view=".flip"), 1)

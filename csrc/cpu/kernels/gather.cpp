@@ -93,6 +93,35 @@ void copy_table_bytes([[maybe_unused]] const Row& row, const void* x, const void
 #endif
 }
 
+// The same with AVX-512 VBMI, which not all processors of that build have.
+#if defined(__AVX512F__)
+void permute_table_bytes(const Row&, const void* x, const void* indices, void* dst, int64_t count) {
+  using Bytes = Vec<int8_t>;
+  Bytes quarters[4];
+  unroll<4>([&](int i)
+                TENTACL_LAMBDA { quarters[i] = load(static_cast<const int8_t*>(x) + 64 * i); });
+  for_each_vector<kVectorBytes>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+    const Bytes index = load(static_cast<const int8_t*>(indices) + i, lanes);
+    const auto half = [&](int first) TENTACL_LAMBDA {
+      Bytes picked = index;
+      asm("vpermi2b %2, %1, %0" : "+v"(picked) : "v"(quarters[first]), "v"(quarters[first + 1]));
+      return picked;
+    };
+    const Bytes low = half(0), high = half(2);
+    store(static_cast<int8_t*>(dst) + i, index < 0 ? high : low, lanes);
+  });
+}
+#endif
+
+Copy table_copy() {
+#if defined(__AVX512F__)
+  // Forcing the variant tests the way that the other processors take.
+  if (__builtin_cpu_supports("avx512vbmi") && !is_forced("gather.table"))
+    return permute_table_bytes;
+#endif
+  return copy_table_bytes;
+}
+
 class Gathering final : public Kernel {
  public:
   Gathering(const Row& row, Copy copy, const Operands& operands)
@@ -147,7 +176,7 @@ class Gathering final : public Kernel {
 
 template <class Index>
 Copy copy_for(std::string_view variant, int size) {
-  if (variant == "gather.table") return copy_table_bytes;
+  if (variant == "gather.table") return table_copy();
   if (variant == "gather.vectors") return copy_vectors<Index>;
   return with_sized_type(size, [&]<class T>(T) -> Copy {
     return variant == "gather.slices" ? copy_slice<T, Index> : copy_elements<T, Index>;

@@ -100,40 +100,62 @@ Folder folder_for(Reduce::Kind kind, DType dtype) {
   });
 }
 
-// Quantised products need the sums of their int8 weights in every call, so those widen as they add.
+// Quantised means, and the weights of quantised products, are sums of bytes. Those widen as they
+// add.
 bool sums_bytes(const Reduce& step, const Operands& operands, bool along) {
   const auto& code = step.map.code;
-  return step.kind == Reduce::Sum && along && operands[0].strides().back() == 1 &&
-         code.size() == 2 && code[0].dtype == DType::Int8 && code[1].op == Op::Cast &&
-         code[1].dtype == DType::Int32;
+  const Operand& x = operands[0];
+  return step.kind == Reduce::Sum && x.strides()[x.rank() - (along ? 1 : 2)] == 1 &&
+         code.size() == 2 && is_integer(code[0].dtype) && size_of(code[0].dtype) == 1 &&
+         code[1].op == Op::Cast && code[1].dtype == DType::Int32;
 }
 
-void add_bytes(void* total, const void* line, int64_t count, bool) {
-  Vec<int32_t> sums{};
-  for_each_vector<kVectorBytes>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-    sums += add_byte_products<false>(
-        splat(0x01010101), Vec<int32_t>(load(static_cast<const int8_t*>(line) + i, lanes)),
-        Vec<int32_t>{});
-  });
-  *static_cast<int32_t*>(total) = sum_of_lanes(sums);
+// These always add to what the totals hold.
+template <class T>
+struct ByteSum {
+  static void along(void* total, const void* line, int64_t count, bool) {
+    const Vec<int32_t> ones = splat(0x01010101), zero{};
+    Vec<int32_t> sums{};
+    for_each_vector<kVectorBytes>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+      const auto x = Vec<int32_t>(load(static_cast<const T*>(line) + i, lanes));
+      sums += std::is_signed_v<T> ? add_byte_products<false>(ones, x, zero)
+                                  : add_byte_products<false>(x, ones, zero);
+    });
+    *static_cast<int32_t*>(total) += sum_of_lanes(sums);
+  }
+
+  static void across(void* totals, const void* row, int64_t count, int64_t stride, int rows) {
+    for_each_vector<kLanes<int32_t>>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+      Vec<int32_t> sum = load(static_cast<int32_t*>(totals) + i, lanes);
+#pragma GCC unroll 4
+      for (int r = 0; r < rows; ++r)
+        sum += load_widened(static_cast<const T*>(row) + r * stride + i, lanes);
+      store(static_cast<int32_t*>(totals) + i, sum, lanes);
+    });
+  }
+};
+
+Folder byte_folder(DType dtype) {
+  if (is_signed(dtype)) return {ByteSum<int8_t>::along, ByteSum<int8_t>::across};
+  return {ByteSum<uint8_t>::along, ByteSum<uint8_t>::across};
 }
 
 class Reduction final : public Kernel {
  public:
   Reduction(const Reduce& step, const Operands& operands, bool along)
-      : lines_(operands, along ? 1 : kTile, along ? kTile : kBundle,
-               0.03 * (step.map.code.size() + 1)),
+      : widens_(sums_bytes(step, operands, along)),
+        lines_(operands, along ? 1 : kTile, along ? kTile : kBundle,
+               widens_ ? 0.02 : 0.03 * (step.map.code.size() + 1)),
         map_(step.map),
         finish_(step.finish),
-        folder_(sums_bytes(step, operands, along) ? Folder{add_bytes}
-                                                  : folder_for(step.kind, step.map.dtype())),
+        folder_(widens_ ? byte_folder(operands[0].dtype())
+                        : folder_for(step.kind, step.map.dtype())),
         size_(size_of(step.map.dtype())),
         sources_(operands.size() - 1),
         along_(along),
         finds_(step.finds_position()),
-        direct_(folder_.along == add_bytes ||
-                (step.map.is_identity() &&
-                 (along ? lines_.strides[0].along : lines_.strides[0].across) == 1)) {}
+        direct_(widens_ || (step.map.is_identity() &&
+                            (along ? lines_.strides[0].along : lines_.strides[0].across) == 1)) {}
 
   void run(const Address* operands) const override {
     lines_.run(operands, [&] {
@@ -146,6 +168,7 @@ class Reduction final : public Kernel {
       map_.begin(scratch.map, kTile);
       finish_.begin(scratch.finish, kTile);
       return [this, scratch](std::byte* const* pointers, int64_t count) {
+        if (widens_) std::memset(scratch.totals, 0, count * size_);
         along_ ? fold_along(scratch, pointers, count) : fold_across(scratch, pointers, count);
         for (int64_t first = 0; first < count; first += kTile)
           write(scratch, pointers[sources_], first, std::min(kTile, count - first));
@@ -206,12 +229,14 @@ class Reduction final : public Kernel {
     const int64_t piece = direct_ ? count : kTile;
     if (finds_) std::fill_n(scratch.positions, count, 0);
     for (int64_t k = 0, rows; k < lines_.length; k += rows) {
-      rows = k == 0 || finds_ || !direct_ ? 1 : std::min<int64_t>(4, lines_.length - k);
+      const bool starts = k == 0 && !widens_;
+      rows =
+          starts || finds_ || !direct_ ? 1 : std::min<int64_t>(widens_ ? 8 : 4, lines_.length - k);
       for (int64_t line = 0; line < count; line += piece) {
         const int64_t size = std::min(piece, count - line);
         const void* x = values(scratch, pointers, line, k, size);
         std::byte* totals = scratch.totals + line * size_;
-        if (k == 0) {
+        if (starts) {
           std::memcpy(totals, x, size * size_);
         } else if (finds_) {
           folder_.improve(totals, scratch.positions + line, x, size, k);
@@ -233,6 +258,7 @@ class Reduction final : public Kernel {
     copy_block(size, {dst + first * across * size, 0, across}, {scratch.tiles, 0, 1}, 1, count);
   }
 
+  const bool widens_;
   const Lines lines_;
   const Interpreter map_, finish_;
   const Folder folder_;
