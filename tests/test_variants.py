@@ -59,7 +59,8 @@ FAMILIES = {
     "scatter": [Case("scatter_nd", f32(4, 5), Indices((9, 1), 4), f32(9, 5), reduction="add")],
     "concatenate": [Case("concatenate", [f32(5, 4), f32(5, 300)], 1)],
     "resample": [
-        Case("interpolate", f32(1, 4, 5, 8), (9, 19), mode="bilinear", layout=layout)
+        Case("interpolate", f32(1, 4, 5, 8), size, mode="bilinear", layout=layout)
+        for size in ((9, 19), (11, 12), (2, 4))
         for layout in ("NHWC", "NCHW")
     ],
     "sort": [

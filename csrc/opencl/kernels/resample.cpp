@@ -7,11 +7,13 @@
 namespace tentacl::opencl {
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Resample&, Operands& operands) {
-  constexpr int64_t kWidth = 4, kRows = 4;
+  constexpr int64_t kWidth = 4, kRows = 8;
   const Operand &x = operands[0], &dst = operands.back();
   const Dims& shape = dst.shape();
-  const bool aligned =
-      shape[3] % kWidth == 0 && x.is_aligned_along(3, kWidth) && dst.is_aligned_along(3, kWidth);
+  const bool planar = shape[3] == 1 || natural_order(dst.info) == ConvOrder::ChannelsFirst;
+  const int axis = planar ? 2 : 3;
+  const bool aligned = shape[axis] % kWidth == 0 && dst.is_aligned_along(axis, kWidth) &&
+                       (planar || x.is_aligned_along(3, kWidth));
   const auto variant =
       choose_variant({{"resample.vector", aligned, true}, {"resample.scalar", true, true}});
   const int64_t width = variant == "resample.vector" ? kWidth : 1,
@@ -21,12 +23,12 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Resample&, Opera
   builder.define("T", accumulator_name(x.dtype()));
   builder.define("WIDTH", width);
   builder.define("ROWS", kRows);
-  builder.define("PLANAR", width == 1 && natural_order(dst.info) == ConvOrder::ChannelsFirst);
-  const int64_t items = shape[0] * bands * shape[2] * (shape[3] / width);
-  builder.indices({items, shape[1]});
-  for (const int64_t count : {bands, shape[2], shape[3] / width}) builder.divisor(count);
+  builder.define("PLANAR", planar);
+  const Dims grid = shape.with(1, bands).with(axis, shape[axis] / width);
+  builder.indices({grid.product(), shape[1], shape[2]});
+  for (const int64_t count : grid.from(1)) builder.divisor(count);
   builder.indices(x.strides() + dst.strides());
-  return builder.finish(variant, cl_source::resample, items);
+  return builder.finish(variant, cl_source::resample, grid.product());
 }
 
 }  // namespace tentacl::opencl
