@@ -117,8 +117,8 @@ struct Sort {};
 // is real, and roots is (n, 2), exp(-2 pi i k / n). dst takes the first outputs, as (batch...,
 // count, 2).
 struct Fourier {
-  static constexpr int64_t kMaxSize = 1024;
-  std::vector<int> radices;  // Their product is n.
+  static constexpr int64_t kMaxSize = 1024;  // A device takes more; see ops/fourier.cpp.
+  std::vector<int> radices;                  // Their product is n.
 };
 
 // Greedy non-maximum suppression. src = (boxes (B, 4, N), scores (B, K, N)), contiguous float32.

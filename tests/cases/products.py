@@ -80,7 +80,9 @@ def fourier_cases():
     yield Case("rfft", Array((20,), "int16"), 8, norm="forward")
     yield Case("rfft", Array((2, 67), "float64"))
     yield Case("rfft", f32(0, 8))
-    for size in (729, 1024, 2048, 3000, 1031, 2**21):
+    yield Case("rfft", f32(24, 2999), axis=0, small=False)
+    yield Case("rfft", f32(2999, 30), small=False)
+    for size in (729, 1024, 1458, 2048, 3000, 3888, 1031, 2**21):
         yield Case("rfft", f32(1 if size > 4000 else 18, size), small=False)
     yield Case("rfft", Array((6000,), "float64"), small=False)
 

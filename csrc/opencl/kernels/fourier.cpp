@@ -5,24 +5,43 @@
 namespace tentacl::opencl {
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Fourier& step, Operands& operands) {
-  constexpr int kMaxPasses = 6;  // 972 = 4 * 3^5 and 729 = 3^6 need the most.
-  const Operands sides{operands[0].with_axis(0), operands[2].with_axis(0)};
+  constexpr int kMaxPasses = 7;  // 1458 = 2 * 3^6 and 1944 = 4 * 2 * 3^5 need the most.
+  Operands sides{operands[0].with_axis(0), operands[2].with_axis(0)};
   const int axis = sides[0].rank() - 2;
   const Dims batch = sides[0].shape().first(axis);
-  const int64_t size = sides[0].shape()[axis], per_group = std::max<int64_t>(256 / size, 1);
+  std::vector<int> radices = step.radices;
+  const bool pairs = sides[0].shape().back() == 1 && sides[0].shape()[axis] % 2 == 0;
+  if (pairs) {
+    sides[0] = sides[0].at(axis + 1, 0).split(axis, sides[0].shape()[axis] / 2, 2);
+    if (std::erase(radices, 2) == 0) radices[0] = 2;
+  }
+  const int64_t size = sides[0].shape()[axis], outputs = sides[1].shape()[axis];
+  const auto lie_side_by_side = [&](const Operand& side) {
+    return batch.back() > 1 && std::abs(side.strides()[axis - 1]) < std::abs(side.strides()[axis]);
+  };
+  // Such signals are read in longer runs the more of them a group takes.
+  const bool large = size > Fourier::kMaxSize || (operands[0].dtype() == DType::Float32 &&
+                                                  std::ranges::any_of(sides, lie_side_by_side));
+  const int64_t capacity = Fourier::kMaxSize << large;
+  const int64_t per_group =
+      std::clamp<int64_t>(batch.product() / scheduler.info().compute_units, 1, capacity / size);
   KernelBuilder builder(scheduler, operands, 2.0 * operands[0].info.size());
   builder.tensors(operands);
   builder.define("SOURCES", 1);
   builder.define("T", type_name(operands[0].dtype()));
-  builder.define("CAPACITY", size <= 256 ? 256 : Fourier::kMaxSize);
+  builder.define("CAPACITY", capacity);
+  builder.define("PAIRS", pairs);
   builder.define("MAX_PASSES", kMaxPasses);
   builder.layout(sides, batch);
   builder.divisor(size);
-  builder.indices(
-      {per_group, sides[1].shape()[axis], sides[0].shape().back(), int64_t(step.radices.size())});
-  for (const Operand& side : sides) builder.indices(side.strides().from(axis));
+  builder.indices({per_group, outputs, sides[0].shape().back(), int64_t(radices.size())});
+  for (const Operand& side : sides) {
+    const bool signals_first = lie_side_by_side(side);
+    builder.indices(side.strides().from(axis) + Dims{signals_first});
+    builder.divisor(signals_first ? per_group : side.shape()[axis]);
+  }
   for (int64_t pass = 0, done = 1; pass < kMaxPasses; ++pass) {
-    const int radix = pass < int64_t(step.radices.size()) ? step.radices[pass] : 1;
+    const int radix = pass < int64_t(radices.size()) ? radices[pass] : 1;
     builder.divisor(done);
     builder.divisor(radix);
     done *= radix;
