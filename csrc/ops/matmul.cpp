@@ -27,7 +27,23 @@ bool lower_bytes(const QuantizedProduct& quantized, const Operand& weight, const
   return true;
 }
 
-void define_matmul(Definition& op, Attrs&) {
+void define_matmul(Definition& op, Attrs& attrs);
+
+// Quantised products need an axis of output channels, so a vector b is given one.
+void define_with_column(Definition& op, Attrs& attrs) {
+  const TensorInfo vector = op.src[1];
+  op.src[1] = vector.with_axis(1);
+  define_matmul(op, attrs);
+  op.src[1] = vector;
+  const int rank = op.dst[0].rank() - 1;
+  op.dst = {{op.dst[0].shape.first(rank), op.dst[0].dtype}};
+  op.lower = [rank, lower = op.lower](Recipe& recipe, Operands src, const Operands& dst) {
+    src[1] = src[1].with_axis(1);
+    lower(recipe, src, {dst[0].with_axis(rank)});
+  };
+}
+
+void define_matmul(Definition& op, Attrs& attrs) {
   op.expect_operands(2, 2);
   const Dims a = op.src[0].shape, b = op.src[1].shape;
   require(!a.empty() && !b.empty(), "a is ", a, " and b is ", b,
@@ -41,7 +57,7 @@ void define_matmul(Definition& op, Attrs&) {
           " cannot be broadcast together");
   if (a.size() > 1) shape->push_back(a[a.size() - 2]);
   if (b.size() > 1) shape->push_back(b.back());
-  require(b.size() > 1 || !op.quantization, "a quantised b needs at least two dimensions");
+  if (b.size() == 1 && op.quantization) return define_with_column(op, attrs);
   const auto bytes = [](const QuantizedProduct& product, const Operand& dst) {
     return lower_bytes(product, product.weight().transposed(), dst);
   };

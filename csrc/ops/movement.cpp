@@ -209,11 +209,24 @@ void define_pad(Definition& op, Attrs& attrs) {
     require(mode == kConstant || inner[axis] > 0 || shape[axis] == 0,
             "an empty axis can be padded only with a constant");
   }
-  require(op.src.size() == 1 || op.src[1].rank() == 0, "the constant must be one number");
+  const Dims sides{inner.size(), 2};
+  require(op.src.size() == 1 || broadcast_shapes(op.src[1].shape, sides) == sides,
+          "constant_values is ", op.src.back().shape,
+          ", but must be a number, a pair, or a pair per axis");
   op.pass_scalars_as(promote(std::span(op.src).first(1)));
   op.dst = {{shape, op.src[0].dtype}};
   op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
     recipe.copy(src[0], window_of(dst[0], before, inner));
+    if (mode == kConstant && src.size() > 1 && src[1].rank() > 0) {
+      // As in NumPy, a corner belongs to the last of its axes.
+      for (int axis = 0; axis < inner.size(); ++axis) {
+        const Operand pair = src[1].broadcast_to(sides).at(0, axis);
+        const int64_t end = before[axis] + inner[axis];
+        recipe.copy(pair.at(0, 0), dst[0].slice(axis, 0, before[axis]));
+        recipe.copy(pair.at(0, 1), dst[0].slice(axis, end, shape[axis] - end));
+      }
+      return;
+    }
     if (mode == kConstant) {
       return for_each_border(dst[0], before, inner, [&](const Operand& border) {
         src.size() > 1 ? recipe.copy(src[1], border) : recipe.fill(border, 0);

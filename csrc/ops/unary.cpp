@@ -43,15 +43,25 @@ Value sign(Value x) {
   return is_signed(x.dtype()) ? clip(x, -1, 1) : minimum(x, 1);
 }
 
+// Of an integer and a power of ten, exactly. Ties go to even, and a result out of range wraps.
+Value rounded_to_multiple(Value x, double unit) {
+  const DType wide = size_of(x.dtype()) == 8 ? DType::UInt64 : DType::UInt32;
+  if (unit > max_bits(wide)) return x.like(0);
+  const Value bits = x.cast(wide), size = select(x < 0, 0 - bits, bits),
+              step = bits.like_bits(uint64_t(unit));
+  const Value below = quotient(size, step);
+  const Value result =
+      (below + (size - below * step + (below & 1) > (step >> 1)).cast(wide)) * step;
+  return select(x < 0, 0 - result, result);
+}
+
 template <Op kOp>
 void define_rounding(Definition& op, Attrs& attrs) {
   const DType dtype = operand_dtype(op);
   const int64_t decimals = kOp == Op::Round ? attrs.integer("decimals", 0) : 0;
   const double factor = std::pow(10.0, std::abs(double(decimals)));
-  if (decimals < 0 && !is_float(dtype))
-    fail(ErrorKind::Unsupported, "negative decimals need floats");
   define_unary(op, dtype, dtype, [&](Value x) {
-    if (!is_float(dtype)) return x;
+    if (!is_float(dtype)) return decimals < 0 ? rounded_to_multiple(x, factor) : x;
     return decimals == 0  ? x.apply(kOp)
            : decimals > 0 ? rounded(x * factor) / factor
                           : rounded(x / factor) * factor;

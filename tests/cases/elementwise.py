@@ -56,6 +56,8 @@ def unary_cases():
     yield Case("elu", f32(20), alpha=2.0)
     yield Case("gelu", Array((20,), "float16"), approximate="tanh")
     yield Case("round", f32(40), 2)
+    for dtype, decimals in (("int16", -1), ("int32", -3), ("uint64", -2), ("int8", -30)):
+        yield Case("round", Indices((200,), 120 if dtype == "int8" else 5000, dtype), decimals)
     yield Case("round", Array((40,), "float64", ".specials"))
     yield Case("sign", Array((40,), "uint16"))
     yield Case("abs", Array((40,), "int32"))

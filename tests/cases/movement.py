@@ -37,6 +37,8 @@ def view_cases():
     for mode in ("constant", "edge", "reflect", "symmetric", "wrap"):
         yield Case("pad", f32(3, 4, 1, view=".flip"), ((1, 0), (9, 11), (2, 1)), mode)
     yield Case("pad", Array((3, 0), "int8"), 2, constant_values=-7)
+    yield Case("pad", f32(3, 4), (1, 2), constant_values=(5, 6))
+    yield Case("pad", Array((3, 4), "int8"), ((1, 2), (3, 1)), constant_values=((5, 6), (7, 8)))
     yield Case("pad", Array((3, 4), "complex64"), (1, 2))
 
 
