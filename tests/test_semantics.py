@@ -103,6 +103,30 @@ def test_normalisation_of_values_far_from_zero(device, rng):
     check("softmax", x * 100, device=device)
 
 
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+def test_large_groups_with_outliers_at_their_ends(layout, device, rng):
+    x = rng.standard_normal((1, 16, 3000, 16), "float32") + 50
+    x.reshape(-1)[:16] = x.reshape(-1)[-16:] = 3000
+    check("group_norm", x, 1, layout=layout, device=device)
+
+
+@pytest.mark.parametrize("name", ["equal", "less", "greater_equal"])
+def test_integers_compare_exactly_with_floats(name, device, force):
+    edges = np.array([0, 1, 2**24, 2**31, 2**32, 2**40])
+    whole = np.add.outer(np.concatenate([edges, -edges]), [-1, 0, 1]).ravel()
+    reals = [np.append(whole, [np.nan, np.inf]).astype("float32")[:, None], 2.0**24 + 1, 1 + 1e-9]
+    for variants in ((), ("compare.pairs",)):  # The second is for devices without float64.
+        force(*variants)
+        for x in map(whole.astype, ("int8", "int32", "uint32", "int64")):
+            for pair in (order for y in reals for order in ((x, y), (y, x))):
+                assert_agrees(getattr(tc, name)(*pair, device=device), getattr(np, name)(*pair))
+
+
+def test_integers_round_exactly_to_powers_of_ten(device):
+    values = [2**62 + 1, -(2**62) - 1, 10**18 + 50, 10**18 + 150, -(10**18) - 51]
+    assert tc.round(values, -2, device=device).tolist() == [round(x, -2) for x in values]
+
+
 def test_nearest_interpolation_with_aligned_corners(device):
     y = tc.interpolate(
         np.float32([[[[0, 3, 6, 9]]]]), (1, 10), align_corners=True, layout="NCHW", device=device

@@ -1,8 +1,52 @@
 // Comparisons, logical and bitwise operators, and choosing between values.
 #include "ops/pointwise.h"
+#include "ops/variants.h"
 
 namespace tentacl {
 namespace {
+
+using Comparison = Value (*)(Value, Value);
+
+// Whether float32 could round an integer that meets a float, or a scalar that meets an integer.
+bool needs_float64(const TensorInfo& whole, const TensorInfo& real) {
+  return !is_float(whole.dtype) && is_float(real.dtype) &&
+         (real.weak || (!whole.weak && size_of(whole.dtype) >= 4));
+}
+
+// The nearest float32, and what that leaves. It is exact for integers of up to 48 bits.
+std::array<Value, 2> float_parts(Value x) {
+  constexpr DType kFloat = DType::Float32;
+  if (x.dtype() == DType::Float64)
+    return {x.cast(kFloat), (x - x.cast(kFloat).cast(x.dtype())).cast(kFloat)};
+  if (is_float(x.dtype()) || size_of(x.dtype()) < 4)
+    return {x.cast(kFloat), x.cast(kFloat).like(0)};
+  const Value bits = x & 0xffffff, high = (x - bits).cast(kFloat), low = bits.cast(kFloat);
+  return {high + low, high - (high + low) + low};
+}
+
+// In float64, as NumPy does; on a device that lacks it, in pairs of float32.
+void define_wide_comparison(Definition& op, Comparison compare) {
+  define_promoted(op, DType::Float64, DType::Bool,
+                  [&](const Values& in) { return compare(in[0], in[1]); });
+  op.program.reset();  // It would need float64 wherever it was fused.
+  op.lower = [=, usual = op.lower](Recipe& recipe, const Operands& src, const Operands& dst) {
+    if (recipe.device().can_hold({{}, DType::Float64}) && !is_forced("compare.pairs"))
+      return usual(recipe, src, dst);
+    Operands parts;
+    for (int i = 0; i < 4; ++i) {
+      const Operand& x = src[i / 2];  // A scalar is parted on the host.
+      const Operand part = recipe.temporary({x.shape(), DType::Float32}, x.device);
+      recipe.map({x}, [&](const Values& in) { return float_parts(in[0])[i % 2]; }, part);
+      parts.push_back(recipe.on(&recipe.device(), part));
+    }
+    recipe.map(
+        parts,
+        [&](const Values& in) {
+          return select(equal(in[0], in[2]), compare(in[1], in[3]), compare(in[0], in[2]));
+        },
+        dst[0]);
+  };
+}
 
 template <Op kOp, bool kSwapped = false>
 void define_comparison(Definition& op, Attrs&) {
@@ -11,6 +55,9 @@ void define_comparison(Definition& op, Attrs&) {
   const auto compare = [](Value a, Value b) {
     return (kSwapped ? b : a).apply(kOp, {kSwapped ? a : b}, DType::Bool);
   };
+  if (common != DType::Float64 &&
+      (needs_float64(op.src[0], op.src[1]) || needs_float64(op.src[1], op.src[0])))
+    return define_wide_comparison(op, compare);
   if (!is_float(common) || !is_integer(op.src[0].dtype) || !is_integer(op.src[1].dtype)) {
     return define_promoted(op, common, DType::Bool,
                            [&](const Values& in) { return compare(in[0], in[1]); });
