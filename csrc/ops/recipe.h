@@ -88,6 +88,7 @@ class Recipe {
   int slot_count() const { return first_temporary_ + int(temporaries_.size()); }
   Temporary& temporary_in(int slot) { return temporaries_[slot - first_temporary_]; }
 
+  bool writes_to_out = false;  // The caller would then see what a run that fails has written.
   std::vector<Step> steps;
 
  private:

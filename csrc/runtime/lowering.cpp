@@ -73,6 +73,7 @@ std::shared_ptr<Plan> plan_for(const std::string& name, const Definition& defini
                                ConstantStore* store) {
   int slot = 0;
   Recipe recipe(device, cpu::backend(), like.src.size() + definition.dst.size());
+  recipe.writes_to_out = !like.dst.empty();
   Operands src, dst;
   for (size_t i = 0; i < like.src.size(); ++i) {
     const ConstTensorView& view = like.src[i];
