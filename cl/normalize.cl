@@ -2,7 +2,6 @@
 // row of usual length is read once; the rest of a longer one is read again in each pass.
 
 enum { SOFTMAX, SAFE_SOFTMAX, LOG_SOFTMAX, STANDARDIZE, ROOT_MEAN_SQUARE, UNIT_LENGTH };
-#define HELD 8
 
 typedef struct {
   Layout rows;

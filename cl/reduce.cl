@@ -1,11 +1,10 @@
 // result = finish(COMBINE of compute(sources...) over each line), or the position of its extreme.
-// The members of a team take turns along the line, WIDTH elements at a time; with teams of one,
-// neighbours have neighbouring lines.
+// The members of a team take turns along the line, WIDTH elements at a time.
 
 typedef struct {
   Layout lines;
   index_t length;
-  Divisor team;
+  Divisor team, spacing;
   index_t strides[SOURCES + 1];
 } Problem;
 
@@ -33,8 +32,8 @@ typedef struct {
 
 kernel void run(EACH_SOURCE(PARAMETER) TENSOR(RESULT, result), Problem p CONSTANT_PARAMETERS) {
   local T totals[MAX_GROUP];
-  index_t line = get_global_id(0), offsets[SOURCES + 1], inner[2];
-  const index_t team = p.team.value, member = peel(&line, p.team);
+  index_t line, offsets[SOURCES + 1], inner[2];
+  const index_t team = p.team.value, member = join_team(&line, p.team, p.spacing);
   locate(p.lines, min(line, p.lines.size - 1), 1, offsets, inner);
   index_t k = member, position = member * WIDTH;
   T total;
@@ -48,7 +47,7 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(RESULT, result), Problem p CONSTAN
 #if FINDS_POSITION
   local index_t positions[MAX_GROUP];
   positions[id] = position;
-  TEAM_STEPS(team, member, {
+  TEAM_STEPS(team, p.spacing.value, member, {
     const bool wins = positions[other] < positions[own] ? !IMPROVES(totals[own], totals[other])
                                                         : IMPROVES(totals[other], totals[own]);
     if (wins) {
@@ -58,7 +57,7 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(RESULT, result), Problem p CONSTAN
   })
   const RESULT value = positions[id];
 #else
-  TEAM_STEPS(team, member, totals[own] = COMBINE(totals[own], totals[other]))
+  TEAM_STEPS(team, p.spacing.value, member, totals[own] = COMBINE(totals[own], totals[other]))
   const RESULT value = finish(0, totals[id] finish_CONSTANTS);
 #endif
   if (member == 0 && line < p.lines.size) result[result_start + offsets[SOURCES]] = value;

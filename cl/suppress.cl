@@ -33,7 +33,7 @@ kernel void run(TENSOR(const float, boxes), TENSOR(const float, scores), TENSOR(
     EACH_BOX if (best < 0 ? !isnan(left[i]) : left[i] > most) most = left[i], best = i;
     best_scores[id] = most;
     positions[id] = best;
-    TEAM_STEPS(group, id, {
+    TEAM_STEPS(group, 1, id, {
       const bool is_better =
           best_scores[other] > best_scores[own] ||
           (best_scores[other] == best_scores[own] && positions[other] < positions[own]);

@@ -118,6 +118,16 @@ def test_bad_out(out, error, message):
     assert not np.asarray(out).any()
 
 
+@pytest.mark.small
+@pytest.mark.parametrize("variant", ["gather.elements", "gather.staged"])
+@pytest.mark.parametrize("index", [3, -4, 2**32])
+def test_a_bad_index_with_no_out(index, variant, device, force):
+    force(variant)
+    with pytest.raises(IndexError, match=r"^take_along_axis: .*axis 1 with size 3"):
+        tc.take_along_axis(z(2, 3), [[0, -3], [index, 2]], 1, device=device)
+    assert not tc.take_along_axis(z(2, 3), [[0, -3], [1, 2]], 1, device=device).any()
+
+
 def test_bad_devices(opencl):
     with pytest.raises(ValueError, match="device is 'cuda', but must be"):
         tc.relu(z(1), device="cuda")

@@ -14,6 +14,7 @@ ELEMENTWISE = [
     Case("multiply", f32(6, 20), f32(6, 1)),
     Case("subtract", f32(33, 65, view=".T"), f32(65, 33)),
     Case("astype", f32(31, 2, 32, view=".T"), "float16"),
+    Case("depth_to_space", f32(2, 3, 5, 12), 2, mode="CRD"),
 ]
 CONVOLUTIONS = [
     conv("NHWC", (2, 7, 9, 8), 12, (3, 3), padding=1, activation="relu"),
@@ -38,10 +39,16 @@ WINDOWS = [
     )
 ]
 BYTES = [LITERT_CASES[0], LITERT_CASES[8]]
-LINES = [f32(3, 2100), f32(20, 19, view=".specials"), f32(2, 40, 3, view=".T")]
+LINES = [
+    f32(3, 2100),
+    f32(20, 19, view=".specials"),
+    f32(2, 40, 3, view=".T"),
+    f32(150, 19, view=".T"),
+]
 ALIGNED_LINES = [Array((3, 1040), "int8"), f32(2, 520, view=".specials")]
 GATHERS = [
     Case("take", f32(9, 8), Indices((5,), 9), 0),
+    Case("take", f32(2, 700), Indices((2100,), 700, "int32"), 1),
     Case("take", f32(3, 50), Indices((37,), 50), 1),
     Case("tanh", signed(131)),
 ]
@@ -54,6 +61,10 @@ FAMILIES = {
     "normalize": [
         Case("softmax", f32(3, 8300)),
         Case("layer_norm", f32(70, 12), 12, f32(12), f32(12)),
+    ],
+    "moments": [
+        Case("softmax", f32(70, 12, view=".specials"), 0),
+        Case("group_norm", f32(2, 7, 11, 8), 2),
     ],
     "gather": GATHERS,
     "scatter": [Case("scatter_nd", f32(4, 5), Indices((9, 1), 4), f32(9, 5), reduction="add")],
@@ -85,7 +96,7 @@ FAMILIES = {
     "transfer": ELEMENTWISE[:1],
     "index": [*ELEMENTWISE, *PRODUCTS[:1], *CONVOLUTIONS, *WINDOWS[:1]],
 }
-FAMILIES["index"] += [FAMILIES[name][-1] for name in list(FAMILIES)[:11]]
+FAMILIES["index"] += [FAMILIES[name][-1] for name in list(FAMILIES)[:12]]
 
 
 def run(case, arguments, device):

@@ -50,7 +50,8 @@ class OpenclBackend final : public Backend {
         "normalize.scalar",   "gather.vectors",      "gather.elements",
         "scatter.rows",       "concatenate.blocks",  "resample.vector",
         "resample.scalar",    "sort.network",        "sort.merge",
-        "fourier.local",      "suppress.greedy"};
+        "fourier.local",      "suppress.greedy",     "moments.vector",
+        "moments.scalar",     "gather.staged"};
     for (const std::string_view tile : gemm_tile_names(info_)) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");
     return names;

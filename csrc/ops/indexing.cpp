@@ -1,11 +1,11 @@
 #include "ops/indexing.h"
 
+#include <bit>
 #include <numeric>
 
 #include "ops/definition.h"
 #include "ops/promotion.h"
 #include "ops/reduce.h"
-#include "ops/sorting.h"
 
 namespace tentacl {
 namespace {
@@ -16,19 +16,25 @@ void expect_indices(const TensorInfo& indices) {
   fail(ErrorKind::Type, "indices are ", indices.dtype, ", but must be integers");
 }
 
-// Raises before anything is read or written, unless each index is from -size to size - 1.
-Operand checked(Recipe& recipe, const Operand& given, int64_t size, int axis) {
+// In a dtype that Gather takes.
+Operand as_indices(Recipe& recipe, const Operand& given, int64_t size) {
   const bool narrow = size < INT32_MAX && max_bits(given.dtype()) <= INT32_MAX;
   const DType dtype = narrow ? DType::Int32 : DType::Int64;
-  const Operand indices =
-      given.dtype() != DType::UInt64
-          ? recipe.as(given, dtype)
-          : recipe.map({given}, [&](const Values& in) { return saturated(in[0], dtype); });
+  if (given.dtype() != DType::UInt64) return recipe.as(given, dtype);
+  return recipe.map({given}, [&](const Values& in) { return saturated(in[0], dtype); });
+}
+
+Error out_of_bounds(int64_t size, int axis) {
+  return {ErrorKind::Index, text("an index is out of bounds for axis ", axis, " with size ", size)};
+}
+
+// Raises before anything is read or written, unless each index is from -size to size - 1.
+Operand checked(Recipe& recipe, const Operand& given, int64_t size, int axis) {
+  const Operand indices = as_indices(recipe, given, size);
   fail_if_greatest(
       recipe, {indices.view(indices.info.unbroadcast())},
       [](const Values& in) { return maximum(in[0], in[0] ^ -1); },
-      [&](Value most) { return most >= size; },
-      {ErrorKind::Index, text("an index is out of bounds for axis ", axis, " with size ", size)});
+      [&](Value most) { return most >= size; }, out_of_bounds(size, axis));
   return indices;
 }
 
@@ -49,6 +55,22 @@ void add_gather(Recipe& recipe, Gather step, const Operand& x, const Operand& in
   recipe.add(step, {x.broadcast_to(dst.shape()), indices.broadcast_to(dst.shape())}, dst);
 }
 
+// Gathers along an axis of x, by indices that may be invalid. Where each is used once, checking
+// them first would cost as much again, so a device checks as it goes unless the caller could tell.
+void add_checked_gather(Recipe& recipe, const Operand& x, int axis, int added,
+                        const Operand& indices, const Operand& dst) {
+  const int64_t size = x.shape()[axis];
+  const bool early = recipe.device().is_host || recipe.writes_to_out || size == 0 ||
+                     indices.info.size() != dst.info.size();
+  const Operand taken =
+      early ? checked(recipe, indices, size, axis) : as_indices(recipe, indices, size);
+  if (size == 0) return;
+  add_gather(
+      recipe,
+      {size, x.strides()[axis], early ? std::nullopt : std::optional(out_of_bounds(size, axis))},
+      with_axes_replaced(x, axis, 1, added), taken, dst);
+}
+
 void define_take(Definition& op, Attrs& attrs) {
   op.expect_operands(2, 2);
   expect_indices(op.src[1]);
@@ -57,12 +79,8 @@ void define_take(Definition& op, Attrs& attrs) {
   op.dst = {{x.first(axis) + op.src[1].shape + x.from(axis + 1), op.src[0].dtype}};
   op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
     if (src[1].info.size() == 0) return;
-    const Operand indices = checked(recipe, src[1], x[axis], axis),
-                  table = recipe.reshape(src[0], x);
-    if (x[axis] == 0) return;
-    add_gather(recipe, {x[axis], table.strides()[axis]},
-               with_axes_replaced(table, axis, 1, indices.rank()),
-               with_trailing_axes(indices, x.size() - axis - 1), dst[0]);
+    add_checked_gather(recipe, recipe.reshape(src[0], x), axis, src[1].rank(),
+                       with_trailing_axes(src[1], x.size() - axis - 1), dst[0]);
   };
 }
 
@@ -78,8 +96,7 @@ void define_take_along_axis(Definition& op, Attrs& attrs) {
   op.dst = {{*shape, op.src[0].dtype}};
   op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
     if (dst[0].info.size() == 0) return;
-    const Operand valid = checked(recipe, src[1], x[axis], axis);
-    if (x[axis] > 0) gather_along(recipe, recipe.reshape(src[0], x), axis, valid, dst[0]);
+    add_checked_gather(recipe, recipe.reshape(src[0], x), axis, 1, src[1], dst[0]);
   };
 }
 
@@ -160,17 +177,20 @@ void define_scatter_nd(Definition& op, Attrs& attrs) {
         flattened(recipe, src[1], shape, TensorInfo(shape.first(depth), dtype).strides, 0),
         {count});
     if (dst[0].info.size() == 0) return;
-    const Operand order = recipe.temporary({{count}, DType::Int64}),
-                  sorted = recipe.temporary({{count}, DType::Int64});
-    sort_positions(recipe, recipe.as(targets, rows <= INT32_MAX ? DType::Int32 : DType::Int64),
-                   false, order);
-    gather_along(recipe, targets, 0, order, sorted);
+    const int bits = std::bit_width(uint64_t(count - 1));
+    if (std::bit_width(uint64_t(rows)) + bits > 63)
+      fail(ErrorKind::Unsupported, count, " updates to ", rows, " slices are too many to sort");
+    const Operand keys = recipe.map({targets, recipe.iota(count, DType::Int64)},
+                                    [&](const Values& in) { return in[0] << bits | in[1]; }),
+                  sorted = recipe.temporary(keys.info);
+    recipe.add(Sort{}, {keys.with_axis(0)}, sorted.with_axis(0));
     const Operand updates = recipe.as(recipe.as(src[2], dtype).broadcast_to(picked), compute, true);
     recipe.write_reshaped(
         dst[0], {rows, width},
         [&](const Operand& result) {
-          recipe.copy(src[0], result.view({shape, compute}));
-          recipe.add(Scatter{combine}, {sorted, order, updates.view({{count, width}, compute})},
+          recipe.add(Scatter{combine, bits},
+                     {recipe.as(src[0], compute, true).view(result.info), sorted,
+                      updates.view({{count, width}, compute})},
                      result);
         },
         compute);

@@ -15,9 +15,12 @@ bool suits_kernel(Recipe& recipe, const Operand& x, const Operand& dst) {
   const auto has_rows = [](const Operand& image) {
     return image.at(0, 0).at(0, 0).info.is_contiguous();
   };
-  // One row is one task, so a few long ones would leave the device idle.
+  // Only the host has a cache that keeps a long row between passes. One row is one task, so a few
+  // of those would leave it idle.
+  const Backend& device = recipe.device();
   return has_rows(x) && has_rows(dst) &&
-         (length <= 32768 || (length <= 1 << 20 && 8 * rows >= recipe.device().speed().tasks));
+         (length <= 32768 ||
+          (device.is_host && length <= 1 << 20 && 8 * rows >= device.speed().tasks));
 }
 
 // A typical value of each row: the median of its first, middle and last. Means are summed as
@@ -31,55 +34,76 @@ Operand pivot_of(Recipe& recipe, const Operand& x) {
   });
 }
 
-// The same results from reductions and a last elementwise pass.
+// The same results from reductions and a last elementwise pass. A second statistic depends on the
+// first, so where it can be, x is read once for the moments of its pieces, which then stand for it.
 void normalize_in_steps(Recipe& recipe, const Normalize& step, const Operand& x,
                         const Operands& affine, const Operand& dst) {
   const Dims shape = x.shape().first(2) + Dims{1, 1};
   const double count = x.shape()[2] * x.shape()[3], parameter = step.parameter;
-  Operands inputs{x};
-  const auto keep = [&](const Operand& values) {
-    // Where B and P together are the channels in memory, a copy per channel lets them run as one
-    // axis.
-    const bool per_channel = x.shape()[2] > 1 && x.strides()[2] < x.strides()[3];
-    inputs.push_back(
-        per_channel ? recipe.as(values.broadcast_to(x.shape().with(3, 1)), values.dtype(), true)
-                    : values);
+  const auto pieces = step.kind == Normalize::Standardize ? moments_of_pieces(recipe, {}, x)
+                      : step.kind <= Normalize::LogSoftmax
+                          ? moments_of_pieces(recipe, {parameter}, x)
+                          : std::nullopt;
+  enum { kTotal = 2, kCount };  // Among the arguments of a statistic's formula.
+  const Operand values = pieces ? (*pieces)[0] : x;
+  const auto sum_about = [&](const Operand& shift, const Formula& map, const Finish& finish) {
+    Operands src{values, shift};
+    if (pieces) src.insert(src.end(), pieces->begin() + 1, pieces->end());
+    return reduce(recipe, Reduce::Sum, src, map, finish, shape);
   };
-  const auto statistic = [&](Reduce::Kind kind, const Formula& map, const Finish& finish) {
-    keep(reduce(recipe, kind, inputs, map, finish, shape));
-  };
-  Formula result = [](const Values& in) { return in[0] * in[1]; };
-  const auto squares = [](const Values& in) {
-    return square(in.size() > 1 ? in[0] - in[1] : in[0]);
+  // Where B and P together are the channels in memory, a copy per channel lets them run as one
+  // axis.
+  const auto spread = [&](const Operand& statistic) {
+    if (x.shape()[2] == 1 || x.shape()[3] == 1 || x.strides()[2] >= x.strides()[3])
+      return statistic;
+    return recipe.as(statistic.broadcast_to(x.shape().with(3, 1)), statistic.dtype(), true);
   };
   const auto inverse_deviation = [&](Value sum) { return 1 / root(sum / count + parameter); };
   const auto powers = [&](const Values& in) {
     return exponential(parameter == 1 ? in[0] - in[1] : (in[0] - in[1]) * parameter);
   };
-  if (step.kind == Normalize::UnitLength) {
-    statistic(Reduce::Sum, squares, [&](Value sum) { return 1 / maximum(root(sum), parameter); });
-  } else if (step.kind == Normalize::RootMeanSquare) {
-    statistic(Reduce::Sum, squares, inverse_deviation);
+  Operands inputs;
+  Formula result;
+  if (step.kind > Normalize::Standardize) {
+    const auto finish = [&](Value sum) {
+      return step.kind == Normalize::UnitLength ? 1 / maximum(root(sum), parameter)
+                                                : inverse_deviation(sum);
+    };
+    inputs = {x, reduce(
+                     recipe, Reduce::Sum, {x}, [](const Values& in) { return square(in[0]); },
+                     finish, shape)};
+    result = [](const Values& in) { return in[0] * in[1]; };
   } else if (step.kind == Normalize::Standardize) {
-    const Operand pivot = pivot_of(recipe, x);
-    keep(pivot);
-    const Operand sums = reduce(
-        recipe, Reduce::Sum, inputs, [](const Values& in) { return in[0] - in[1]; }, {}, shape);
-    inputs.pop_back();
-    keep(recipe.map({pivot, sums}, [&](const Values& in) { return in[0] + in[1] / count; }));
-    statistic(Reduce::Sum, squares, inverse_deviation);
+    const auto weighted = [&](Value term, const Values& in) {
+      return pieces ? term * in[kCount] : term;
+    };
+    const Operand pivot = spread(pivot_of(recipe, values));
+    const Operand sums =
+        sum_about(pivot, [&](const Values& in) { return weighted(in[0] - in[1], in); }, {});
+    const Operand mean =
+        recipe.map({pivot, sums}, [&](const Values& in) { return in[0] + in[1] / count; });
+    const auto squares = [&](const Values& in) {
+      const Value between = weighted(square(in[0] - in[1]), in);
+      return pieces ? between + in[kTotal] : between;
+    };
+    inputs = {x, mean, spread(sum_about(mean, squares, inverse_deviation))};
     result = [](const Values& in) { return (in[0] - in[1]) * in[2]; };
-  } else if (step.kind == Normalize::LogSoftmax) {
-    statistic(Reduce::Max, {}, {});
-    statistic(Reduce::Sum, powers, [](Value sum) { return sum.apply(Op::Log); });
-    result = [](const Values& in) { return in[0] - in[1] - in[2]; };
   } else {
-    const bool safe = step.kind == Normalize::SafeSoftmax;
-    statistic(Reduce::Max, {}, [&](Value most) {
-      return safe ? select(equal(most, -INFINITY), most.like(0), most) : most;
-    });
-    statistic(Reduce::Sum, powers, [&](Value sum) { return 1 / (safe ? maximum(sum, 1) : sum); });
-    result = [&](const Values& in) { return powers(in) * in[2]; };
+    const bool safe = step.kind == Normalize::SafeSoftmax,
+               logs = step.kind == Normalize::LogSoftmax;
+    const Operand shift = reduce(
+        recipe, Reduce::Max, {values}, {},
+        [&](Value most) {
+          return safe ? select(equal(most, -INFINITY), most.like(0), most) : most;
+        },
+        shape);
+    const auto terms = [&](const Values& in) {
+      return pieces ? powers(in) * in[kTotal] : powers(in);
+    };
+    inputs = {x, shift, sum_about(shift, terms, [&](Value sum) {
+                return logs ? sum.apply(Op::Log) : 1 / (safe ? maximum(sum, 1) : sum);
+              })};
+    result = [=](const Values& in) { return logs ? in[0] - in[1] - in[2] : powers(in) * in[2]; };
   }
   const size_t first = inputs.size();
   inputs.insert(inputs.end(), affine.begin(), affine.end());

@@ -2,9 +2,11 @@
 // with any strides. The last operand of each is its destination, and none is empty.
 #pragma once
 
+#include <optional>
 #include <variant>
 #include <vector>
 
+#include "core/error.h"
 #include "ops/program.h"
 #include "ops/window_axis.h"
 
@@ -65,6 +67,9 @@ struct Window {
 // the identity for both programs, and give the first such position as int64.
 struct Reduce {
   enum Kind { Sum, Product, Max, Min, ArgMax, ArgMin };
+  // The most terms of one running sum. Off the host, lines that lie side by side may be kTeamAcross
+  // times as long, here and in Scan.
+  static constexpr int64_t kLongestRun = 512, kTeamAcross = 16;
   Kind kind;
   Program map, finish;
 
@@ -89,17 +94,33 @@ struct Normalize {
   double parameter;
 };
 
+// Sums up each line of floats in one reading, so that Normalize's statistics can be had from these
+// few numbers. dst's last axis is (shift, total, count). With a `scale`, shift is the greatest
+// value (but finite, if that is -inf) and total the sum of exp((x - shift) * scale). Without, they
+// are the mean and the sum of squared distances from it. Kernels are fast where lines lie side by
+// side.
+struct Moments {
+  // Squares are summed about the mean of the first block, which in a longer line could be so far
+  // from the whole mean that the variance cancels.
+  static constexpr int kBlock = 8, kMaxLength = 256;
+  std::optional<double> scale;
+};
+
 // dst[i] = the element `index[i] * stride` on from x[i], with src = (x, index) of dst's shape. A
 // negative index has `size` added. Indices are int32, int64 or uint8, and known to be valid.
 struct Gather {
   int64_t size, stride;
+  // With this, which the host is never given, they may be invalid. It is then thrown, after dst has
+  // been written.
+  std::optional<Error> refusal;
 };
 
-// src = (targets, order, updates), with dst (rows, width) and updates (count, width). `targets` are
-// rows in ascending order. Each becomes combine(itself, updates[order[i]]), one update after
-// another.
+// dst = x, with updates to its rows. src = (x, keys, updates), all contiguous, with x (rows, width)
+// and updates (count, width). A key is an int64, row << position_bits | position, and they ascend.
+// For each in turn, its row becomes combine(itself, updates[position]).
 struct Scatter {
   Program combine;
+  int position_bits;
 };
 
 // Joins (rows, width) matrices side by side. All lie along their rows.
@@ -127,7 +148,7 @@ struct Suppress {
   float score_threshold, iou_threshold;
 };
 
-using Primitive = std::variant<Elementwise, Gemm, Conv, Window, Reduce, Scan, Normalize, Gather,
-                               Scatter, Concatenate, Resample, Sort, Fourier, Suppress>;
+using Primitive = std::variant<Elementwise, Gemm, Conv, Window, Reduce, Scan, Normalize, Moments,
+                               Gather, Scatter, Concatenate, Resample, Sort, Fourier, Suppress>;
 
 }  // namespace tentacl

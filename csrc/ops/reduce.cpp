@@ -6,21 +6,27 @@
 namespace tentacl {
 namespace {
 
+// At most `target`, and if possible such that no step is needed for a short last piece.
+int64_t dividing_piece(int64_t length, int64_t target) {
+  for (int64_t piece = target; piece > target / 2; --piece) {
+    if (length % piece == 0) return piece;
+  }
+  return target;
+}
+
 // The length of the pieces that the last axis should be cut into; its own if it should stay whole.
 int64_t piece_length(Recipe& recipe, Operands operands) {
   const bool along = simplify_lines(operands);
   const int64_t length = operands[0].shape().back(), lines = operands[0].info.size() / length;
-  // Along a line, many lanes share the sum. Across lines, one task takes hundreds of them.
-  const int64_t longest = along ? 32768 : 512,
-                shortest = along ? 4096 : std::max<int64_t>(16, 8192 / lines);
-  const int64_t tasks = along ? lines : ceil_div(lines, 256);
+  // Along a line, many lanes share the sum. Across lines, one of the host's tasks takes hundreds of
+  // them; a device's takes a few, and shares each sum among a team.
+  const int64_t team = recipe.device().is_host ? 1 : Reduce::kTeamAcross;
+  const int64_t longest = along ? 32768 : Reduce::kLongestRun * team,
+                shortest = along ? 4096 : std::max(16 * team, 8192 / lines);
+  const int64_t tasks = along ? lines : ceil_div(lines, team > 1 ? 8 : 256);
   const int64_t pieces = ceil_div(recipe.device().speed().tasks, tasks);
   const int64_t target = std::min(std::max(ceil_div(length, pieces), shortest), longest);
-  if (length <= std::min(2 * target, longest)) return length;
-  for (int64_t piece = target; piece > target / 2; --piece) {
-    if (length % piece == 0) return piece;  // No step is then needed for a short last piece.
-  }
-  return target;
+  return length <= std::min(2 * target, longest) ? length : dividing_piece(length, target);
 }
 
 // Calls body(whole, partial) for the full pieces of the last axis and then for the rest. `whole`
@@ -186,6 +192,58 @@ void cumulate(Recipe& recipe, const Operand& given, const Operand& given_dst, DT
   for_pieces(length, piece, [&](const auto& whole, const auto& partial) {
     recipe.add(Scan{}, {whole(x), partial(starts)}, whole(dst), dtype);
   });
+}
+
+std::optional<Operands> moments_of_pieces(Recipe& recipe, const Moments& step, const Operand& x) {
+  constexpr int64_t kShortest = 32, kFewLines = 8, kColumns = 128, kLinesPerTask = 256;
+  const Dims outer = x.shape().first(2);
+  const int64_t length = x.shape().from(2).product();
+  const int64_t target =
+      std::clamp<int64_t>(x.info.size() / (kLinesPerTask * recipe.device().speed().tasks),
+                          kShortest, Moments::kMaxLength);
+  const auto add = [&](const Operand& lines, const Operand& planes) {
+    recipe.add(step, {lines}, planes.with_last(0));
+  };
+  Operand planes;
+  if (x.at(0, 0).at(0, 0).info.is_contiguous()) {
+    if (length < kShortest * kColumns) return std::nullopt;
+    // A row is read as matrices, of which each column is a piece.
+    std::vector<Operand> parts;
+    int64_t count = 0;
+    for (Operand rest = recipe.reshape(x, outer + Dims{length}); rest.shape()[2] > 0;) {
+      const int64_t left = rest.shape()[2], columns = std::min(left, kColumns),
+                    steps = dividing_piece(left / columns, std::min(target, left / columns)),
+                    size = steps * columns;
+      parts.push_back(rest.split(2, left / size, size).split(3, steps, columns).with_last(3));
+      count += left / size * columns;
+      rest = rest.slice(2, left - left % size, left % size);
+    }
+    planes = recipe.temporary({Dims{3} + outer + Dims{1, round_up(count, 4)}, x.dtype()})
+                 .slice(4, 0, count);
+    count = 0;
+    for (const Operand& part : parts) {
+      const int64_t matrices = part.shape()[2], columns = part.shape()[3];
+      add(part, planes.at(3, 0).slice(3, count, matrices * columns).split(3, matrices, columns));
+      count += matrices * columns;
+    }
+  } else {
+    Operands lines{x};
+    simplify_lines(lines);
+    const int across = lines[0].rank() - 2;
+    const int64_t steps = x.shape()[3],
+                  piece = steps <= target ? steps : dividing_piece(steps, target);
+    if (steps < kShortest || lines[0].shape()[across] < kFewLines ||
+        lines[0].strides()[across] != 1)
+      return std::nullopt;
+    const Operand first = x.slice(3, 0, ceil_div(steps, piece)).with_axis(0);
+    Dims order{0};
+    for (const int64_t axis : x.info.memory_order()) order.push_back(axis + 1);
+    planes = recipe.temporary(TensorInfo(first.shape().with(0, 3), x.dtype()).packed(order));
+    for_pieces(steps, piece, [&](const auto& whole, const auto& partial) {
+      add(whole(x), partial(planes).at(5, 0));
+    });
+  }
+  return Operands{planes.at(0, 0), planes.at(0, 1), planes.at(0, 2)};
 }
 
 void fail_if_greatest(Recipe& recipe, const Operands& src, const Formula& map,

@@ -22,6 +22,10 @@ void find_extreme(Recipe& recipe, Reduce::Kind kind, const Operand& x, const Ope
 // Along the last axis, in `dtype`.
 void cumulate(Recipe& recipe, const Operand& x, const Operand& dst, DType dtype);
 
+// The Moments of pieces of x, which has Normalize's four axes: (shifts, totals, counts), each with
+// fewer elements in its last two. Nothing where x is too short or too scattered to gain by them.
+std::optional<Operands> moments_of_pieces(Recipe& recipe, const Moments& step, const Operand& x);
+
 // Stops the run if `condition` holds for the greatest of map(src...).
 void fail_if_greatest(Recipe& recipe, const Operands& src, const Formula& map,
                       const Finish& condition, Error error);

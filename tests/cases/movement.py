@@ -49,6 +49,7 @@ def indexing_cases():
     yield Case("take", Array((6, 7), "int16", ".T"), Indices((50,), 42, "uint64"))
     yield Case("take", Array((6, 7), "float64"), 2, 1)
     yield Case("take", f32(6, 7), Indices((0,), 6), 0)
+    yield Case("take_along_axis", f32(200, 900), Indices((200, 700), 900), 1, small=False)
     yield Case("take_along_axis", f32(5, 40), Indices((5, 33), 40), 1)
     yield Case("take_along_axis", f32(5, 40, view=".flip"), Indices((7, 40), 5, "int32"), 0)
     yield Case("take_along_axis", Array((1, 4, 3), "uint8"), Indices((2, 6, 1), 4), 1)
@@ -66,6 +67,8 @@ def indexing_cases():
         Array((1500,), "int8"),
         small=False,
     )
+    yield Case("scatter_nd", f32(3, 4100), Indices((4, 1), 3), f32(4, 4100), reduction="add")
+    yield Case("scatter_nd", f32(700, 2, view=".flip"), Indices((90, 1), 700), f32(90, 2))
     yield Case("scatter_nd", Array((3, 2), "float16"), Indices((0, 1), 3), Array((0, 2), "float16"))
 
 

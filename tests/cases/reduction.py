@@ -71,7 +71,10 @@ def normalization_cases():
         yield Case(name, f32(9, 40, view=".specials"))
         yield Case(name, f32(3, 9, 20), axis=1)
         yield Case(name, Array((3, 20), "float64"))
+        yield Case(name, f32(2, 67, 21, view=".specials"), axis=1)
+        yield Case(name, Array((40, 8), "float64"), axis=0)
         yield Case(name, f32(3, 20_000), small=False)
+        yield Case(name, f32(2, 1_100_003), small=False)
         yield Case(name, f32(1, 1_100_000), small=False)
     yield Case("softmax", Array((3, 20), "float16", ".T"))
     yield Case("softmax", f32(3, 0))
@@ -86,6 +89,8 @@ def normalization_cases():
     for layout in ("NHWC", "NCHW"):
         image = f32(2, 6, 4, 6)
         yield Case("group_norm", image, 3, f32(6), f32(6), layout=layout)
+        yield Case("group_norm", f32(2, 12, 19, 12), 4, f32(12), f32(12), layout=layout)
+        yield Case("group_norm", f32(1, 20, 4001, 20), 2, f32(20), layout=layout, small=False)
         yield Case("instance_norm", image, f32(6), layout=layout)
         yield Case("instance_norm", f32(2, 6, 5), layout=layout)
         yield Case(

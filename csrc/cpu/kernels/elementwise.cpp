@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kTile = Interpreter::kTile;
 constexpr int64_t kTaskElements = 16 * kTile;
+constexpr int64_t kSmallArea = 128;  // Of a tile that costs more to set up than to copy.
 
 double nanoseconds_for(const Program& program, const Operands& operands) {
   constexpr double kBytesPerNanosecond = 100, kStepsPerNanosecond = kVectorBytes / 4;
@@ -22,6 +23,11 @@ double nanoseconds_for(const Program& program, const Operands& operands) {
     per_element += size_of(operand.dtype()) / kBytesPerNanosecond;
   }
   return per_element * operands.back().info.size();
+}
+
+// Of the last two axes.
+int64_t area(const Operands& operands) {
+  return operands[0].shape().from(std::max(operands[0].rank() - 2, 0)).product();
 }
 
 // One step over contiguous operands, straight from memory to memory.
@@ -116,12 +122,8 @@ class Tiled final : public Kernel {
   // Chooses the last two axes, of which tiles are made, and says whether tiles are to be
   // transposed.
   static bool arrange(Operands& operands) {
-    const int rank = operands[0].rank();
-    const auto area = [&](const Operands& some) {
-      return some[0].shape().from(std::max(rank - 2, 0)).product();
-    };
     Operands crossed = operands;
-    constexpr int64_t kSmallArea = 128, kTinyArea = 24;
+    constexpr int64_t kTinyArea = 24;
     const bool transposes = bring_crossing_axis_inward(crossed) &&
                             area(crossed) >= std::min(kSmallArea, area(operands));
     if (transposes) operands = crossed;
@@ -185,6 +187,60 @@ class Tiled final : public Kernel {
   std::vector<Layout> layouts_;
 };
 
+// A copy that shuffles several short axes is a Gather, by a table of offsets that spans them all.
+class Shuffled final : public Kernel {
+ public:
+  struct Block {
+    Operand x, dst;  // Each of their elements stands for a block.
+    std::vector<int32_t> offsets{0};
+  };
+
+  // Takes in the last axes, and a part of the next, for as long as dst is contiguous.
+  static Block block_of(const Operands& operands) {
+    constexpr int64_t kMaxOffsets = 2048;
+    Block block{operands[0], operands[1]};
+    if (block.x.info.extent().size() > INT32_MAX) return block;
+    for (int axis = block.x.rank() - 1; axis >= 0; --axis) {
+      const int64_t size = block.offsets.size(), length = block.x.shape()[axis];
+      if (block.dst.strides()[axis] != size) break;
+      int64_t taken = std::min(length, kMaxOffsets / size);
+      while (length % taken != 0) --taken;
+      for (int64_t i = size; i < taken * size; ++i)
+        block.offsets.push_back(block.offsets[i - size] + block.x.strides()[axis]);
+      for (Operand* side : {&block.x, &block.dst})
+        *side = taken == length ? side->at(axis, 0) : side->slice(axis, 0, length / taken, taken);
+      if (taken < length) break;
+    }
+    return block;
+  }
+
+  explicit Shuffled(const Block& block) : offsets_(block.offsets) {
+    const int64_t size = offsets_.size();
+    const Dims shape = block.dst.shape() + Dims{size};
+    Operands operands{block.x.with_axis(block.x.rank()).broadcast_to(shape),
+                      block.x.view({{size}, DType::Int32}).broadcast_to(shape),
+                      block.dst.view({shape, block.dst.strides() + Dims{1}, block.dst.dtype()})};
+    gather_ = make_kernel(Gather{0, 1}, operands);
+  }
+
+  void run(const Address* operands) const override {
+    const Address all[] = {operands[0], {const_cast<int32_t*>(offsets_.data()), 0}, operands[1]};
+    gather_->run(all);
+  }
+
+ private:
+  const std::vector<int32_t> offsets_;
+  std::unique_ptr<Kernel> gather_;
+};
+
+// Whether a copy's tiles would be small, and their rows no plain runs of memory either.
+bool has_scattered_tiles(const Operands& operands) {
+  Operands crossed = operands;
+  bring_crossing_axis_inward(crossed);
+  return operands[0].rank() > 2 && std::max(area(operands), area(crossed)) < kSmallArea &&
+         (lies_across(operands[0]) || operands[0].shape().back() < 8);
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
@@ -194,8 +250,16 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
                                       [](const Operand& x) { return x.info.is_contiguous(); });
   const bool direct =
       contiguous && operands.size() <= 4 && Interpreter(step.program).is_single_step();
-  const auto variant =
-      choose_variant({{"elementwise.direct", direct, true}, {"elementwise.tiled", true, true}});
+  const bool copies = step.program.is_identity() && operands.size() == 2;
+  const auto block =
+      copies && has_scattered_tiles(operands) ? Shuffled::block_of(operands) : Shuffled::Block();
+  const auto variant = choose_variant({
+      {"elementwise.direct", direct, true},
+      {"elementwise.shuffled", block.offsets.size() > 1 && block.x.rank() < kMaxRank,
+       block.offsets.size() >= 32},
+      {"elementwise.tiled", true, true},
+  });
+  if (variant == "elementwise.shuffled") return make_variant<Shuffled>(variant, block);
   if (variant == "elementwise.direct") return make_variant<Direct>(variant, step.program, operands);
   return make_variant<Tiled>(variant, step.program, operands);
 }

@@ -13,6 +13,7 @@ std::unique_ptr<Kernel> make_kernel(Scheduler&, const Window&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Reduce&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Scan&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Normalize&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Moments&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Gather&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Scatter&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Concatenate&, Operands&);

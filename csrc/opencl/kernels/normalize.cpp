@@ -25,6 +25,9 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Normalize& step,
   builder.strided_tensors(operands);
   builder.define("T", type_name(dtype));
   builder.define("WIDTH", width);
+  // Long rows take most of a GPU's registers, which still beats reading them again.
+  const bool is_long = length > 16384 && dtype == DType::Float32 && scheduler.info().has_fast_local;
+  builder.define("HELD", is_long ? 32 : 8);
   builder.define("KIND", int(step.kind));
   builder.layout(operands, shape.first(2));
   const std::string source = text(cl_source::strided, cl_source::team, cl_source::normalize);

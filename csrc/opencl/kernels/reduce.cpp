@@ -37,16 +37,17 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Reduce& step, Op
   builder.define("FINDS_POSITION", step.finds_position());
   builder.layout(operands, lines);
   const std::string source = text(cl_source::strided, cl_source::team, cl_source::reduce);
-  const int64_t team = variant == "reduce.across" ? 1
-                                                  : team_size(length,
-                                                              length < 512 ? 4
-                                                              : width > 1  ? 8
-                                                                           : 16,
-                                                              builder.team_limit(source));
+  const int64_t limit = builder.team_limit(source), per_member = length < 512 ? 4
+                                                                 : width > 1  ? 8
+                                                                              : 16;
+  const Teams teams = variant == "reduce.across"
+                          ? Teams::across(scheduler.info(), lines.product(), length, limit)
+                          : Teams{team_size(length, per_member, limit)};
   builder.indices({length});
-  builder.divisor(team);
+  builder.divisor(teams.size);
+  builder.divisor(teams.spacing);
   for (const Operand& operand : operands) builder.indices({operand.strides().back()});
-  return builder.finish(variant, source, lines.product() * team);
+  return builder.finish(variant, source, teams.items(lines.product()));
 }
 
 }  // namespace tentacl::opencl

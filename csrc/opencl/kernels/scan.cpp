@@ -7,24 +7,27 @@
 namespace tentacl::opencl {
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Scan&, Operands& given) {
-  constexpr int64_t kRun = 8;
   Operands operands = given;
   const auto variant =
       choose_variant({{"scan.along", true, simplify_lines(operands)}, {"scan.across", true, true}});
   const Dims& shape = operands[0].shape();
+  const int64_t run = variant == "scan.along" ? 8 : 16;
   const Dims lines = shape.first(shape.size() - 1);
   KernelBuilder builder(scheduler, operands, operands[0].info.size());
   builder.strided_tensors(operands);
   builder.define("T", accumulator_name(operands[0].dtype()));
-  builder.define("RUN", kRun);
+  builder.define("RUN", run);
   builder.define("ALONG", variant == "scan.along");
   builder.layout(operands, lines);
   const std::string source = text(cl_source::strided, cl_source::team, cl_source::scan);
-  const int64_t team =
-      variant == "scan.along" ? team_size(shape.back(), kRun, builder.team_limit(source)) : 1;
+  const int64_t limit = builder.team_limit(source);
+  const Teams teams = variant == "scan.along"
+                          ? Teams{team_size(shape.back(), run, limit)}
+                          : Teams::across(scheduler.info(), lines.product(), shape.back(), limit);
   builder.indices({shape.back(), operands[0].strides().back(), operands.back().strides().back()});
-  builder.divisor(team);
-  return builder.finish(variant, source, lines.product() * team);
+  builder.divisor(teams.size);
+  builder.divisor(teams.spacing);
+  return builder.finish(variant, source, teams.items(lines.product()));
 }
 
 }  // namespace tentacl::opencl
