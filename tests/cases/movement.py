@@ -31,6 +31,7 @@ def view_cases():
     yield Case("tile", f32(2, 3), (2, 1, 3))
     yield Case("tile", f32(2, 1, 3, view=".T"), 2)
     yield Case("tile", f32(2, 3), (0, 2))
+    yield Case("tile", Array((2, 2, 2, 3, 2, 2, 2), "int8"), (2, 2, 2, 2, 2, 2, 3), small=False)
     for layout, mode in (("NHWC", "DCR"), ("NCHW", "DCR"), ("NHWC", "CRD"), ("NCHW", "CRD")):
         yield Case("depth_to_space", f32(2, 8, 3, 8), 2, mode=mode, layout=layout)
         yield Case("space_to_depth", f32(2, 6, 3, 6), 3, mode=mode, layout=layout)

@@ -84,7 +84,7 @@ def pad(
 ) -> Result:
     """Add a border, as NumPy does: `pad_width` is a number, (before, after), or one pair per axis.
 
-    The constant is one number, zero by default. For a QTensor it is a real value, and is quantised.
+    `constant_values` is given likewise, and is zero by default. For a QTensor it is quantised.
 
     >>> tc.pad([1, 2, 3], 2, "reflect")
     array([3, 2, 1, 2, 3, 2, 1])

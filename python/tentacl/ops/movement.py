@@ -18,6 +18,7 @@ from tentacl._core.native import Tensor, TensorBase, as_array, call, get_device
 from tentacl._core.types import DeviceLike, Layout, Operand, Out, Result, Shape
 from tentacl.ops.quantized import QTensor
 
+_MAX_RANK = 12
 # Gives a view of an array or a Tensor, and the shape that its elements then fill in C order if that
 # is another.
 Rearrangement = Callable[[Any], tuple[Any, Sequence[Size] | None]]
@@ -208,10 +209,16 @@ def tile(x: Operand, reps: Shape, *, out: Out = None, device: DeviceLike = None)
             pair for n, size in zip(counts, shape, strict=True) for pair in ((1, n), (size, size))
         ]
         pairs = [pair for pair in pairs if not same(pair, (1, 1))]
+        sizes = [n * size for n, size in zip(counts, shape, strict=True)]
+        if len(pairs) > _MAX_RANK:  # One axis at a time, each with those after it as a row.
+            for axis in reversed(range(len(shape))):
+                rows = (math.prod(shape[:axis]), shape[axis] * math.prod(sizes[axis + 1 :]))
+                x = tile(x.reshape(rows), (1, counts[axis]), device=device)
+            return x, sizes
         view = _broadcast(x.reshape([own for own, _ in pairs]), [full for _, full in pairs])
         if isinstance(view, Tensor) and out is None:
             view = view.copy()  # A view of it would be read-only.
-        return view, [n * size for n, size in zip(counts, shape, strict=True)]
+        return view, sizes
 
     return _rearranged("tile", x, how, out, device)
 
