@@ -133,6 +133,20 @@ def test_qlstm(options, device, rng):
     assert_agrees(last.values, results[0].values[:, 3])
 
 
+@pytest.mark.parametrize("options", [(), ("norm", "projection")])
+@pytest.mark.parametrize(
+    "bias", [tc.QTensor, lambda steps, scale: tc.QTensor(2 * steps + 3, scale / 2, 3)]
+)
+def test_qtensor_biases_are_converted_to_steps(options, bias, device, rng):
+    x, weights = tc.quantize(rng.uniform(-1, 1, (2, 4, 5)), 0.01), lstm_weights(rng, 5, 8, options)
+    parameters = {"gate_scales": [2**-11] * 4, "hidden_quant": (1 / 100, 0), "device": device}
+    plain, quantized = (
+        tc.qlstm(x, quantized_lstm_weights(weights, x.scale, 1 / 100, **form), **parameters)[0]
+        for form in ({}, {"bias": bias})
+    )
+    assert_agrees(quantized.values, plain.values)
+
+
 @pytest.mark.small
 def test_quantized_lstm(device, rng):
     x, weights = (

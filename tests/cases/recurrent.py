@@ -44,7 +44,9 @@ def gru_weights(rng, features, units):
     )
 
 
-def quantized_lstm_weights(weights, input_scale, hidden_scale=None, matrix=None):
+def quantized_lstm_weights(
+    weights, input_scale, hidden_scale=None, matrix=None, bias=lambda steps, scale: steps
+):
     """In qlstm's scheme, unless `matrix` gives every matrix's (scale, zero point, dtype)."""
     given = {name: value for name, value in vars(weights).items() if value is not None}
     result = {}
@@ -64,7 +66,7 @@ def quantized_lstm_weights(weights, input_scale, hidden_scale=None, matrix=None)
             scale = result[f"{gate}_norm"].scale / 1024
         else:
             scale = result[f"input_to_{gate}"].scale * input_scale
-        result[name] = np.round(given[name] / scale).astype("int32")
+        result[name] = bias(np.round(given[name] / scale).astype("int32"), scale)
     return tc.LSTMWeights(**result)
 
 

@@ -126,6 +126,13 @@ class QTensor:
             )
         )
 
+    def counts_steps_of(self, *factors: Any) -> bool:
+        """Whether it is known to have no zero point, and the product of these for its scale."""
+        parts = (self.scale, self.zero_point, *factors)
+        if any(isinstance(part, TensorBase) for part in parts) or np.any(self.zero_point):
+            return False
+        return bool(np.all(np.abs(self.scale / math.prod(factors) - 1) < 1e-6))
+
     def with_values(self, values: Any) -> "QTensor":
         """Return other values, of any shape, in the same per-tensor quantisation."""
         if self.is_per_channel:
@@ -209,12 +216,7 @@ def _bias_values(bias: Any, x: QTensor, weight: QTensor) -> Any:
     """Integers count steps of x.scale * weight.scale; floats are real values."""
     if not isinstance(bias, QTensor):
         return bias
-    parts = (bias.scale, bias.zero_point, x.scale, weight.scale)
-    if not any(isinstance(part, TensorBase) for part in parts) and not np.any(bias.zero_point):
-        steps = np.abs(bias.scale / (x.scale * weight.scale) - 1)
-        if np.all(steps < 1e-6):
-            return bias.values
-    return dequantize(bias)
+    return bias.values if bias.counts_steps_of(x.scale, weight.scale) else dequantize(bias)
 
 
 def _result_like(

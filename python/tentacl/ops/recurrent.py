@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tentacl._core.types import DeviceLike, Operand, Result
+from tentacl.ops import arithmetic, unary
 from tentacl.ops.activation import ActivationLike
 from tentacl.ops.operands import call_named
-from tentacl.ops.quantized import QTensor
+from tentacl.ops.quantized import QTensor, dequantize
 
 Weight: TypeAlias = Operand | None
 QuantizedState: TypeAlias = tuple[QTensor, QTensor]
@@ -146,10 +147,6 @@ def _integer_lstm(
         if operand is None:
             continue
         if key.endswith("_bias"):
-            if isinstance(operand, QTensor):
-                raise TypeError(
-                    f"{name}: {key} has a fixed scale, so pass its int32 values, not a QTensor"
-                )
             values[key] = operand
             quantizations.append((1.0, 0))
         elif isinstance(operand, QTensor) and not operand.is_per_channel:
@@ -171,10 +168,34 @@ def _integer_lstm(
                 f"{name}: the dtype, scale and zero point of {key} are {_kind(given)}, "
                 f"but must be {_kind(model)}"
             )
+    for key, bias in values.items():
+        if isinstance(bias, QTensor):
+            step = _bias_step(key.removesuffix("_bias"), operands, parameters.get("hidden_quant"))
+            values[key] = _in_steps(bias, step, device)
     scales, zero_points = zip(*quantizations, _kind(h)[1:], strict=True)
     parameters |= {"scales": scales, "zero_points": zero_points, "cell_scale": cell_scale}
     outputs, last, cell = call_named(name, values, None, device, parameters)
     return h.with_values(outputs), (h.with_values(last), c.with_values(cell))
+
+
+def _bias_step(gate: str, operands: dict[str, Any], hidden_quant: Any) -> float:
+    """What one step of an integer bias stands for. The operator reports what is missing."""
+
+    def scale(key: str) -> float:
+        return float(getattr(operands[key], "scale", 1))
+
+    if gate == "projection":
+        return scale(gate) * float(np.ravel(hidden_quant or 1)[0])
+    if operands[f"{gate}_norm"] is not None:
+        return scale(f"{gate}_norm") / 1024
+    return scale(f"input_to_{gate}") * scale("x")
+
+
+def _in_steps(bias: QTensor, step: float, device: DeviceLike) -> Any:
+    if bias.counts_steps_of(step):
+        return bias.values
+    steps = arithmetic.divide(dequantize(bias, device=device), step, device=device)
+    return unary.astype(unary.round(steps, device=device), "int32", device=device)
 
 
 def _kind(x: QTensor) -> tuple[str, float, int]:
@@ -200,9 +221,10 @@ def qlstm(
     `out_quant` and `cell_scale` default to the state's, or else to (1/128, 0) and 2**-11.
 
     Matrices are symmetric int8, peepholes and norms int16, and biases int32 in steps of their input
-    product's scale; after a layer norm, in 1024ths of its weight's. Layer norm needs `gate_scales`,
-    those of the (input, forget, cell, output) sums before it. A projection needs `hidden_quant`,
-    the (scale, zero point) of its input. As in LiteRT, its clip ignores the output's zero point.
+    product's scale; after a layer norm, in 1024ths of its weight's. A QTensor bias is converted.
+    Layer norm needs `gate_scales`, those of the (input, forget, cell, output) sums before it. A
+    projection needs `hidden_quant`, the (scale, zero point) of its input. As in LiteRT, its clip
+    ignores the output's zero point.
 
     >>> matrix = tc.quantize(np.eye(4), 1 / 64)
     >>> gates = ("input", "forget", "cell", "output")
