@@ -73,10 +73,12 @@ class Tiled final : public Kernel {
     const int rank = shape.size();
     rows_ = shape[rank - 2];
     columns_ = shape[rank - 1];
-    // A copy has no values to keep in L1. A transposition reads and writes whole cache lines.
+    // A copy has no values to keep in L1, and one step few. A transposition reads and writes whole
+    // cache lines.
     int widest = 1;
     for (const Instruction& step : program.code) widest = std::max(widest, size_of(step.dtype));
-    const int64_t area = copies_ ? kTaskElements / 2 : kTile * std::max(4 / widest, 1);
+    const int tile_bytes = interpreter_.is_single_step() ? 8 : 4;
+    const int64_t area = copies_ ? kTaskElements / 2 : kTile * std::max(tile_bytes / widest, 1);
     const int64_t least_rows = transposes ? std::min<int64_t>(rows_, copies_ ? 64 : 16) : 1;
     tile_columns_ = std::min(columns_, area / least_rows);
     tile_rows_ = std::min(rows_, area / tile_columns_);
@@ -165,7 +167,8 @@ class Tiled final : public Kernel {
           copy_block(in.size, destination, source, rows, columns);
         } else if (in.is_contiguous(rows, columns)) {
           inputs[i] = source.data;
-        } else if (held.source != source.data || held.rows < rows || held.columns != columns) {
+        } else if (held.source != source.data || held.rows < rows ||
+                   (rows == 1 ? held.columns < columns : held.columns != columns)) {
           copy_block(in.size, {tile_of(i), columns, 1}, source, rows, columns);
           held = {source.data, rows, columns};
         }
