@@ -120,9 +120,13 @@ Operand Quantization::factor(Recipe& recipe, const Operands& src, size_t i) cons
                     [](const Values& in) { return in[0].cast(kFloat) / in[1].cast(kFloat); });
 }
 
-Operand Quantization::product_factor(Recipe& recipe, const Operands& src) const {
-  return recipe.map({factor(recipe, src, 0), scale(src, 1)},
-                    [](const Values& in) { return in[0].cast(kFloat) * in[1].cast(kFloat); });
+Operand Quantization::product_factor(Recipe& recipe, const Operands& src,
+                                     std::optional<Operand> dst) const {
+  const Operands factors{factor(recipe, src, 0), scale(src, 1)};
+  if (!dst) dst = recipe.temporary({broadcast_shape(factors), kFloat});
+  recipe.map(
+      factors, [](const Values& in) { return in[0].cast(kFloat) * in[1].cast(kFloat); }, *dst);
+  return *dst;
 }
 
 Operand Quantization::centered(Recipe& recipe, const Operands& src, size_t i, DType dtype,

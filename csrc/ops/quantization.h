@@ -33,7 +33,8 @@ class Quantization {
   Operand output_zero_point(const Operands& src) const { return zero_point(src, count_); }
   // What turns steps of operand i, or of the product of the first two, into steps of the result.
   Operand factor(Recipe& recipe, const Operands& src, size_t i) const;
-  Operand product_factor(Recipe& recipe, const Operands& src) const;
+  Operand product_factor(Recipe& recipe, const Operands& src,
+                         std::optional<Operand> dst = {}) const;
   // values - zero point, with per-channel zero points along `axis`.
   Operand centered(Recipe& recipe, const Operands& src, size_t i, DType dtype, int axis = 0) const;
 

@@ -31,18 +31,25 @@ bool is_words_already(const Operand& bytes, const Dims& padded) {
 
 }  // namespace
 
+Operands QuantizedProduct::bias_operands() const {
+  if (!is_float(src_[2].dtype())) return {src_[2]};
+  return {src_[2], q_.scale(src_, 0), q_.scale(src_, 1)};
+}
+
 // In steps of the product; a float bias is rounded to those. A bias that could overflow an integer
 // sum is added as a float instead, so `dtype` picks the small values or the large, with zeros
 // between.
+Value QuantizedProduct::bias(const Values& in, DType dtype) const {
+  const Value given = in[0].cast(kFloat);
+  const Value steps = is_float(src_[2].dtype())
+                          ? rounded(given / (in[1].cast(kFloat) * in[2].cast(kFloat)))
+                          : given;
+  const Value large = select(absolute(steps) < 1 << 24, steps.like(0), steps);
+  return is_float(dtype) ? large : select(equal(large, 0), steps, 0).cast(dtype);
+}
+
 Operand QuantizedProduct::bias(DType dtype) const {
-  return recipe.map({src_[2], q_.scale(src_, 0), q_.scale(src_, 1)}, [&](const Values& in) {
-    const Value given = in[0].cast(kFloat);
-    const Value steps = is_float(src_[2].dtype())
-                            ? rounded(given / (in[1].cast(kFloat) * in[2].cast(kFloat)))
-                            : given;
-    const Value large = select(absolute(steps) < 1 << 24, steps.like(0), steps);
-    return is_float(dtype) ? large : select(equal(large, 0), steps, 0).cast(dtype);
-  });
+  return recipe.map(bias_operands(), [&](const Values& in) { return bias(in, dtype); });
 }
 
 void QuantizedProduct::lower_widened(const ProductRules& rules, const Operand& dst) const {
@@ -78,19 +85,21 @@ Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, co
   const int64_t outputs = sums.shape()[0];
   const Operand table = recipe.temporary({{Requantize::kRows, outputs}, kInt});
   const Operand x_zero = q_.zero_point(src_, 0), zero = q_.output_zero_point(src_);
-  Operands inputs{sums, x_zero};
   const bool biased = q_.first_parameter() == 3;
-  if (biased) inputs.push_back(bias(kInt));
+  Operands inputs = biased ? bias_operands() : Operands();
+  inputs.insert(inputs.end(), {sums, x_zero});
   recipe.map(
       inputs,
       [&](const Values& in) {
-        const Value share = in[0] * (in[1].cast(kInt) + shift);
-        return biased ? in[2] - share : -share;
+        const Value share = in[in.size() - 2] * (in.back().cast(kInt) + shift);
+        return biased ? bias(in, kInt) - share : -share;
       },
       table.at(0, Requantize::Bias));
   const auto floats = [&](int row) { return table.at(0, row).reinterpreted(kFloat); };
-  recipe.copy(q_.product_factor(recipe, src_), floats(Requantize::Multiplier));
-  biased ? recipe.copy(bias(kFloat), floats(Requantize::Excess))
+  q_.product_factor(recipe, src_, floats(Requantize::Multiplier));
+  biased ? recipe.map(
+               bias_operands(), [&](const Values& in) { return bias(in, kFloat); },
+               floats(Requantize::Excess))
          : recipe.fill(floats(Requantize::Excess), 0);
   for (const int side : {0, 1}) {
     recipe.map(

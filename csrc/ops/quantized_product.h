@@ -29,6 +29,9 @@ class QuantizedProduct {
   Product windowed(const Operand& x, int weight_axis, const Dims& order, const Operand& dst) const;
 
  private:
+  // What bias() takes first, and then as `in`.
+  Operands bias_operands() const;
+  Value bias(const Values& in, DType dtype) const;
   Operand bias(DType dtype) const;
   Product with_table(const Operand& x, const Operand& weight, const Operand& sums, int shift,
                      const Operand& dst) const;
