@@ -56,12 +56,12 @@ void add_gather(Recipe& recipe, Gather step, const Operand& x, const Operand& in
 }
 
 // Gathers along an axis of x, by indices that may be invalid. Where each is used once, checking
-// them first would cost as much again, so a device checks as it goes unless the caller could tell.
+// them first would cost as much again, so the kernel checks as it goes unless the caller could
+// tell.
 void add_checked_gather(Recipe& recipe, const Operand& x, int axis, int added,
                         const Operand& indices, const Operand& dst) {
   const int64_t size = x.shape()[axis];
-  const bool early = recipe.device().is_host || recipe.writes_to_out || size == 0 ||
-                     indices.info.size() != dst.info.size();
+  const bool early = recipe.writes_to_out || size == 0 || indices.info.size() != dst.info.size();
   const Operand taken =
       early ? checked(recipe, indices, size, axis) : as_indices(recipe, indices, size);
   if (size == 0) return;

@@ -110,8 +110,7 @@ struct Moments {
 // negative index has `size` added. Indices are int32, int64 or uint8, and known to be valid.
 struct Gather {
   int64_t size, stride;
-  // With this, which the host is never given, they may be invalid. It is then thrown, after dst has
-  // been written.
+  // With this, signed ones may be invalid. It is then thrown, and dst may have been written.
   std::optional<Error> refusal;
 };
 

@@ -11,7 +11,9 @@ constexpr int64_t kTaskElements = 8192;
 
 // The operands along their last axis: x, the indices, and dst.
 struct Row {
-  Gather step;
+  struct {
+    int64_t size, stride;
+  } step;
   int64_t x_stride, index_stride, stride;
 };
 using Copy = void (*)(const Row&, const void* x, const void* indices, void* dst, int64_t count);
@@ -19,6 +21,24 @@ using Copy = void (*)(const Row&, const void* x, const void* indices, void* dst,
 template <class Index>
 TENTACL_INLINE int64_t offset_of(const Row& row, Index index) {
   return (index + (int64_t(index) < 0 ? row.step.size : 0)) * row.step.stride;
+}
+
+using Check = bool (*)(const Row&, const void* indices, int64_t count);
+
+template <class Index>
+bool are_valid(const Row& row, const void* given, int64_t count) {
+  const Index* indices = static_cast<const Index*>(given);
+  Vec<Index> most{};
+  const auto note = [&](Vec<Index> index)
+                        TENTACL_LAMBDA { most = maximum(most, maximum(index, ~index)); };
+  if (row.index_stride == 1) {
+    for_each_vector<kLanes<Index>>(
+        count, [&](int64_t i, auto lanes) TENTACL_LAMBDA { note(load(indices + i, lanes)); });
+  } else {
+    for (int64_t i = 0; i < (row.index_stride ? count : 1); ++i)
+      note(splat(indices[i * row.index_stride]));
+  }
+  return !any(most >= splat(Index(row.step.size)));
 }
 
 // One index serves the whole row.
@@ -124,9 +144,12 @@ Copy table_copy() {
 
 class Gathering final : public Kernel {
  public:
-  Gathering(const Row& row, Copy copy, const Operands& operands)
+  Gathering(const Row& row, Copy copy, const std::optional<Error>& refusal,
+            const Operands& operands)
       : row_(row),
         copy_(copy),
+        refusal_(refusal),
+        check_(operands[1].dtype() == DType::Int32 ? are_valid<int32_t> : are_valid<int64_t>),
         length_(operands[2].shape().back()),
         piece_(std::min(length_, kTaskElements)),
         rows_(operands[2].shape()[operands[2].rank() - 2]),
@@ -158,6 +181,7 @@ class Gathering final : public Kernel {
         const auto at = [&](int i) { return operands[i].host<std::byte>() + piece.offsets[i]; };
         std::byte *x = at(0), *indices = at(1), *dst = at(2);
         for (int64_t row = 0; row < rows; ++row) {
+          if (refusal_ && !check_(row_, indices + row * row_steps_[1], count)) throw *refusal_;
           copy_(row_, x + row * row_steps_[0], indices + row * row_steps_[1],
                 dst + row * row_steps_[2], count);
         }
@@ -168,6 +192,8 @@ class Gathering final : public Kernel {
  private:
   const Row row_;
   const Copy copy_;
+  const std::optional<Error> refusal_;
+  const Check check_;
   const int64_t length_, piece_, rows_, block_;
   const int threads_;
   Dims pieces_, row_steps_;
@@ -191,7 +217,9 @@ std::unique_ptr<Kernel> make_kernel(const Gather& step, Operands& given) {
   for (Operand& operand : operands) {
     if (operand.rank() == 1) operand = operand.with_axis(0);
   }
-  const Row row{step, operands[0].strides().back(), operands[1].strides().back(),
+  const Row row{{step.size, step.stride},
+                operands[0].strides().back(),
+                operands[1].strides().back(),
                 operands[2].strides().back()};
   const int size = size_of(operands[0].dtype());
   const DType index = operands[1].dtype();
@@ -212,7 +240,7 @@ std::unique_ptr<Kernel> make_kernel(const Gather& step, Operands& given) {
   const Copy copy = index == DType::UInt8   ? copy_for<uint8_t>(variant, size)
                     : index == DType::Int32 ? copy_for<int32_t>(variant, size)
                                             : copy_for<int64_t>(variant, size);
-  return make_variant<Gathering>(variant, row, copy, operands);
+  return make_variant<Gathering>(variant, row, copy, step.refusal, operands);
 }
 
 }  // namespace tentacl::cpu::TENTACL_ISA
