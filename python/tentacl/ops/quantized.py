@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -148,48 +148,60 @@ class QTensor:
         parameters: dict[str, Any],
     ) -> Result:
         """Run an operator on the values, with the scales and zero points as further operands."""
-        factors = operands[:2] if name in _OUTPUT_AXES else operands
-        quantized = [x for x in factors if isinstance(x, QTensor)]
-        if len(quantized) < len(factors):
-            raise TypeError(
-                f"{name}: QTensors cannot be mixed with plain operands here; quantize or dequantize"
-            )
-        parameters = {
-            k: v
-            for k, v in parameters.items()
-            if k not in _PLAIN_DEFAULTS or v != _PLAIN_DEFAULTS[k]
-        }
-        if parameters.get("dtype") is not None:
-            raise TypeError(f"{name}: a quantised result's dtype is the third item of out_quant")
-        if name in _OUTPUT_AXES:
-            _check_weight(name, quantized[1], str(parameters.get("layout")))
-            zero_point = quantized[1].zero_point
-            parameters["symmetric"] = isinstance(zero_point, int) and zero_point == 0
-        values = [x.values for x in quantized]
-        values += [_bias_values(bias, *quantized) for bias in operands[len(factors) :]]
+        # This runs on every call, so it makes few calls and no comprehensions.
+        output_axes = _OUTPUT_AXES.get(name)
+        quantized: Any = operands[:2] if output_axes else operands
+        values, quantizations = [], []
+        for x in quantized:
+            if not isinstance(x, QTensor):
+                raise TypeError(
+                    f"{name}: QTensors cannot be mixed with plain operands here; "
+                    "quantize or dequantize"
+                )
+            values.append(x.values)
+            quantizations += (x.scale, x.zero_point)
+        parameters = parameters.copy()
+        if output_axes:
+            weight = quantized[1]
+            if weight.axis is not None:
+                _check_weight(
+                    name, weight, output_axes[str(parameters.get("layout", ""))[:2] == "NC"]
+                )
+            parameters["symmetric"] = isinstance(weight.zero_point, int) and weight.zero_point == 0
+            for bias in operands[2:]:
+                values.append(_bias_values(bias, *quantized) if isinstance(bias, QTensor) else bias)
+        else:
+            for key, default in _PLAIN_DEFAULTS.items():
+                if key in parameters and parameters[key] == default:
+                    del parameters[key]
+            if parameters.get("dtype") is not None:
+                raise TypeError(
+                    f"{name}: a quantised result's dtype is the third item of out_quant"
+                )
         result = _result_like(
             name, quantized[0], parameters.pop("out_quant", None), out, parameters
         )
         if result is quantized[0] and _only_picks(name, quantized, parameters):
             return result.with_values(call(name, tuple(values), None, device, parameters))
         if result is not None:
-            parameters["dtype"] = result.dtype
-        for x in quantized if result is None else [*quantized, result]:
-            values += (x.scale, x.zero_point)
+            parameters["dtype"] = result.values.dtype
+            quantizations += (result.scale, result.zero_point)
         parameters["quantized"] = len(quantized)
         target = out.values if isinstance(out, QTensor) else out
-        written = call(name, tuple(values), target, device, parameters)
+        written = call(name, (*values, *quantizations), target, device, parameters)
         return written if result is None else out or _unchecked(result.__dict__, written)
 
 
 def _unchecked(fields: dict[str, Any], values: Any, axis: int | None = None) -> QTensor:
     """A QTensor whose scale and zero point have been checked already."""
     result = object.__new__(QTensor)
-    result.__dict__.update(fields, values=values, axis=axis)
+    own = result.__dict__
+    own["values"], own["axis"] = values, axis
+    own["scale"], own["zero_point"] = fields["scale"], fields["zero_point"]
     return result
 
 
-def _only_picks(name: str, operands: list[QTensor], parameters: dict[str, Any]) -> bool:
+def _only_picks(name: str, operands: tuple[QTensor, ...], parameters: dict[str, Any]) -> bool:
     """Whether each result is one of the operands' values, which all have one known quantisation."""
     if (
         name not in ("concatenate", "max_pool2d", "interpolate")
@@ -203,8 +215,8 @@ def _only_picks(name: str, operands: list[QTensor], parameters: dict[str, Any]) 
     )
 
 
-def _check_weight(name: str, weight: QTensor, layout: str) -> None:
-    expected = _OUTPUT_AXES[name][layout.startswith("NC")] % max(weight.ndim, 1)
+def _check_weight(name: str, weight: QTensor, output_axis: int) -> None:
+    expected = output_axis % weight.values.ndim
     if weight.axis != expected and weight.is_per_channel:
         raise ValueError(
             f"{name}: the weight is quantised along axis {weight.axis}, "
@@ -212,10 +224,8 @@ def _check_weight(name: str, weight: QTensor, layout: str) -> None:
         )
 
 
-def _bias_values(bias: Any, x: QTensor, weight: QTensor) -> Any:
+def _bias_values(bias: QTensor, x: QTensor, weight: QTensor) -> Any:
     """Integers count steps of x.scale * weight.scale; floats are real values."""
-    if not isinstance(bias, QTensor):
-        return bias
     return bias.values if bias.counts_steps_of(x.scale, weight.scale) else dequantize(bias)
 
 
@@ -233,27 +243,30 @@ def _result_like(
         given = parameters["activation"]
         name = given[0] if isinstance(given, tuple) and len(given) == 1 else str(given)
     if out_quant is None and name in ("softmax", "sigmoid", "tanh"):
-        # LiteRT's: the whole range of the dtype covers that of the function.
-        limits = np.iinfo(first.dtype)
-        is_centred = name == "tanh" or limits.bits == 16
-        out_quant = (
-            2.0 ** (is_centred - limits.bits),
-            (limits.min + limits.max + 1) // 2 if is_centred else limits.min,
-        )
+        out_quant = _full_range(name, first.values.dtype)
     if out_quant is None and name not in _KEEPING:
         return None
     if out is not None:
         raise TypeError(f"{name}: the result is quantised, so out must be a QTensor")
     if out_quant is None:
         return first
-    if not isinstance(out_quant, tuple | list) or len(out_quant) not in (2, 3):
+    if not isinstance(out_quant, (tuple, list)) or len(out_quant) not in (2, 3):
         raise TypeError(
             f"{name}: out_quant is {out_quant!r}, but must be (scale, zero_point[, dtype])"
         )
-    key = (*out_quant, first.dtype)[:3]
+    key = out_quant if len(out_quant) == 3 else (*out_quant, first.values.dtype)
     return (
         _cached_template if isinstance(key[0], float) and isinstance(key[1], int) else _template
     )(*key)
+
+
+@cache
+def _full_range(name: str, dtype: np.dtype[Any]) -> tuple[float, int]:
+    """LiteRT's quantisation, in which the whole range of the dtype covers that of the function."""
+    limits = np.iinfo(dtype)
+    is_centred = name == "tanh" or limits.bits == 16
+    zero_point = (limits.min + limits.max + 1) // 2 if is_centred else limits.min
+    return 2.0 ** (is_centred - limits.bits), zero_point
 
 
 def _template(scale: Any, zero_point: Any, dtype: DTypeLike) -> QTensor:
