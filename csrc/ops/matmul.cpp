@@ -21,7 +21,8 @@ void lower_matmul(Recipe& recipe, Product product) {
 bool lower_bytes(const QuantizedProduct& quantized, const Operand& weight, const Operand& dst) {
   if (!quantized.can_pack() || weight.rank() != 2) return false;
   const Operand& x = quantized.x();
-  Product product = quantized.packed(x, weight, dst, 1, Dims::filled(x.rank(), 0), x.shape());
+  Product product = quantized.packed(x, weight, dst, 1, Dims::filled(x.rank(), 0), x.shape(),
+                                     quantized.should_center());
   product.src[1] = product.src[1].transposed();
   lower_matmul(quantized.recipe, std::move(product));
   return true;

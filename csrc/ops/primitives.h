@@ -25,6 +25,8 @@ struct Requantize {
   // its image.
   enum Row { Bias, Multiplier, Low, High, ZeroPoint, Padding, Excess, kRows };
   int64_t row_stride = 0;
+  // The sum is of (a - Padding) * b. Only for a Gemm on the host whose factors lie along its depth.
+  bool centers = false;
 
   explicit operator bool() const { return row_stride != 0; }
 };

@@ -80,19 +80,21 @@ void QuantizedProduct::lower_widened(const ProductRules& rules, const Operand& d
 }
 
 // Kernels multiply x as it is stored, plus `shift`, so its zero point's share goes in the bias.
-Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, const Operand& sums,
-                                     int shift, const Operand& dst) const {
-  const int64_t outputs = sums.shape()[0];
+Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, int shift,
+                                     bool centers, const Operand& dst) const {
+  const int64_t outputs = weight.shape()[0];
   const Operand table = recipe.temporary({{Requantize::kRows, outputs}, kInt});
   const Operand x_zero = q_.zero_point(src_, 0), zero = q_.output_zero_point(src_);
   const bool biased = q_.first_parameter() == 3;
   Operands inputs = biased ? bias_operands() : Operands();
-  inputs.insert(inputs.end(), {sums, x_zero});
+  inputs.insert(inputs.end(),
+                {centers ? recipe.table({0}, {}, kInt) : weight_sums(recipe, weight), x_zero});
+  const auto shifted = [&](const Values& in) { return in.back().cast(kInt) + shift; };
   recipe.map(
       inputs,
       [&](const Values& in) {
-        const Value share = in[in.size() - 2] * (in.back().cast(kInt) + shift);
-        return biased ? bias(in, kInt) - share : -share;
+        const Value share = in[in.size() - 2] * shifted(in);
+        return !biased ? -share : bias(in, kInt) - share;
       },
       table.at(0, Requantize::Bias));
   const auto floats = [&](int row) { return table.at(0, row).reinterpreted(kFloat); };
@@ -110,13 +112,17 @@ Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, co
         floats(Requantize::Low + side));
   }
   recipe.copy(zero, table.at(0, Requantize::ZeroPoint));
-  recipe.copy(x_zero, table.at(0, Requantize::Padding));
-  return {
-      {x, weight, table.at(0, Requantize::Bias)}, dst, kInt, Program::identity(kInt), {outputs}};
+  recipe.map({x_zero}, shifted, table.at(0, Requantize::Padding));
+  return {{x, weight, table.at(0, Requantize::Bias)},
+          dst,
+          kInt,
+          Program::identity(kInt),
+          {outputs, centers}};
 }
 
 Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const Operand& dst,
-                                 int64_t groups, const Dims& before, const Dims& padded) const {
+                                 int64_t groups, const Dims& before, const Dims& padded,
+                                 bool centers) const {
   const int64_t depth = weight.shape().back();
   const Dims grouped{groups, round_up(depth, 4)};
   const int shift = x.dtype() == DType::Int8 ? 128 : 0;
@@ -148,14 +154,23 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
     recipe.copy(filters, copy.slice(weight.rank(), 0, depth));
     filters = copy;
   }
-  return with_table(as_words(recipe, bytes), as_words(recipe, filters),
-                    weight_sums(recipe, filters), shift, dst);
+  Product product = with_table(as_words(recipe, bytes), filters, shift, centers, dst);
+  product.src[1] = as_words(recipe, filters);
+  return product;
+}
+
+// With few rows, summing the weight takes as long as the product, unless it is done only once.
+bool QuantizedProduct::should_center() const {
+  const int64_t depth = x().shape().back();
+  const bool is_constant =
+      weight().slot >= recipe.first_temporary() && recipe.temporary_in(weight().slot).constant;
+  return recipe.device().is_host && !is_constant && depth >= 128 && x().info.size() <= 3 * depth;
 }
 
 Product QuantizedProduct::windowed(const Operand& x, int weight_axis, const Dims& order,
                                    const Operand& dst) const {
   const Operand weight = q_.centered(recipe, src_, 1, kInt, weight_axis).permuted(order);
-  return with_table(x, weight, weight_sums(recipe, weight), 0, dst);
+  return with_table(x, weight, 0, false, dst);
 }
 
 }  // namespace tentacl

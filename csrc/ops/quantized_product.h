@@ -23,7 +23,10 @@ class QuantizedProduct {
   // `before`.
   bool can_pack() const { return q_.has_symmetric_weight() && weight().dtype() == DType::Int8; }
   Product packed(const Operand& x, const Operand& weight, const Operand& dst, int64_t groups,
-                 const Dims& before, const Dims& padded) const;
+                 const Dims& before, const Dims& padded, bool centers = false) const;
+
+  // Whether a product of x's rows is quicker with Requantize::centers than by summing the weight.
+  bool should_center() const;
 
   // For the quantised form of Window. `order` takes the weight's axes to (O, H, W, 1).
   Product windowed(const Operand& x, int weight_axis, const Dims& order, const Operand& dst) const;
@@ -33,7 +36,7 @@ class QuantizedProduct {
   Operands bias_operands() const;
   Value bias(const Values& in, DType dtype) const;
   Operand bias(DType dtype) const;
-  Product with_table(const Operand& x, const Operand& weight, const Operand& sums, int shift,
+  Product with_table(const Operand& x, const Operand& weight, int shift, bool centers,
                      const Operand& dst) const;
 
   const Quantization& q_;

@@ -160,6 +160,8 @@ CASES = [
     Case("linear", signed(21, 3, 2, view=".T"), weight(9, 21), **OUT),
     Case("linear", signed(40, 1100), weight(130, 1100), out_quant=(0.5, 0), small=False),
     Case("matmul", unsigned(5, 9), weight(9, 6, axis=1), **OUT),
+    Case("linear", signed(3, 131), weight(21, 131), bias(21), out_quant=(0.2, 3)),
+    Case("matmul", unsigned(200), weight(200, 19, axis=1), out_quant=(0.2, 3)),
     Case("matmul", signed(2, 5, 9), signed(9, scale=0.01), **OUT),
     Case("matmul", unsigned(9), weight(9, axis=None), **OUT),
     Case("add", signed(5, 1), wide(7)),

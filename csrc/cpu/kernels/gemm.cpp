@@ -20,14 +20,18 @@ bool varies_by_row(const TensorInfo& bias) {
 // depth, so each result is a dot product, and b is read once with no packing.
 template <class T, bool kNativeBytes = false>
 class DotGemm final : public Kernel {
+  using V = Vec<T>;
+
  public:
   DotGemm(const Operands& operands, const Gemm& step)
       : shape_(operands),
         epilogue_(step.activation),
         table_stride_(step.requantize.row_stride),
-        accumulates_(step.accumulates) {
+        accumulates_(step.accumulates),
+        centers_(step.requantize.centers) {
     constexpr int64_t kTaskProducts = 32 << 10;
-    task_columns_ = round_up(ceil_div(kTaskProducts, shape_.depth), kColumns);
+    task_columns_ =
+        round_up(ceil_div(kTaskProducts, shape_.depth), kIsQuantized<T> ? kLanes<T> : kColumns);
     column_tasks_ = ceil_div(shape_.columns, task_columns_);
     threads_ = threads_for(double(operands.back().info.size()) * shape_.depth / kLanes<T>);
   }
@@ -39,19 +43,11 @@ class DotGemm final : public Kernel {
       const int64_t first = task % column_tasks_ * task_columns_;
       const int64_t end = std::min(first + task_columns_, shape_.columns);
       auto* const c = reinterpret_cast<ResultOf<T>*>(at(shape_.result));
-      for (int64_t column = first; column < end; column += kColumns) {
-        const int count = std::min<int64_t>(kColumns, end - column);
-        for (int64_t row = 0; row < shape_.rows; ++row) {
-          const auto sums =
-              dots(at(0) + row * shape_.a.row, at(1) + column * shape_.b.column, count);
-          const T* bias = !shape_.has_bias ? nullptr : at(2) + (shape_.bias_per_row ? row : column);
-          finish(sums, bias, count, c + row * shape_.c.row + column);
-        }
-      }
-      if constexpr (std::is_floating_point_v<T>) {
-        std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
-        epilogue_.begin(scratch);
-        epilogue_.finish(scratch, c + first, shape_.rows, shape_.c.row, end - first);
+      if constexpr (kIsQuantized<T>) {
+        centers_ ? multiply_bytes<true>(at(0), at(1), at(2), c, first, end)
+                 : multiply_bytes<false>(at(0), at(1), at(2), c, first, end);
+      } else {
+        multiply(at(0), at(1), shape_.has_bias ? at(2) : nullptr, c, first, end);
       }
     });
   }
@@ -59,47 +55,77 @@ class DotGemm final : public Kernel {
  private:
   static constexpr int kColumns = 4;
 
-  void finish(const std::array<T, kColumns>& sums, const T* bias, int count, ResultOf<T>* c) const {
-    if constexpr (kIsQuantized<T>) {
-      Vec<T> values{};
-      unroll<kColumns>([&](auto i) TENTACL_LAMBDA { values[int(i)] = sums[i]; });
-      Requantizer(bias, table_stride_, count).store(c, values + load(bias, count), count);
-    } else {
-      for (int i = 0; i < count; ++i) {
-        T value = bias ? sums[i] + bias[shape_.bias_per_row ? 0 : i] : sums[i];
-        if (accumulates_) value += c[i];
-        c[i] = epilogue_.clamps ? clamp(value, epilogue_.low, epilogue_.high) : value;
+  void multiply(const T* a, const T* b, const T* biases, T* c, int64_t first, int64_t end) const {
+    for (int64_t column = first; column < end; column += kColumns) {
+      const int count = std::min<int64_t>(kColumns, end - column);
+      for (int64_t row = 0; row < shape_.rows; ++row) {
+        const auto sums =
+            dots<false>(a + row * shape_.a.row, b + column * shape_.b.column, count, V{});
+        T* const to = c + row * shape_.c.row + column;
+        for (int i = 0; i < count; ++i) {
+          T value = biases ? sums[i] + biases[shape_.bias_per_row ? row : column + i] : sums[i];
+          if (accumulates_) value += to[i];
+          to[i] = epilogue_.clamps ? clamp(value, epilogue_.low, epilogue_.high) : value;
+        }
+      }
+    }
+    if constexpr (std::is_floating_point_v<T>) {
+      std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
+      epilogue_.begin(scratch);
+      epilogue_.finish(scratch, c + first, shape_.rows, shape_.c.row, end - first);
+    }
+  }
+
+  // Sums are requantised a whole vector at a time.
+  template <bool kCenters>
+  void multiply_bytes(const T* a, const T* b, const T* table, uint8_t* c, int64_t first,
+                      int64_t end) const {
+    const Vec<T> center = splat(T(table[Requantize::Padding * table_stride_] * 0x01010101u));
+    for (int64_t column = first; column < end; column += kLanes<T>) {
+      const int count = std::min<int64_t>(kLanes<T>, end - column);
+      const Requantizer requantizer(table + column, table_stride_, count);
+      for (int64_t row = 0; row < shape_.rows; ++row) {
+        T sums[kLanes<T>] = {};
+        for (int i = 0; i < count; i += kColumns)
+          store(sums + i, dots<kCenters>(a + row * shape_.a.row, b + (column + i) * shape_.b.column,
+                                         count - i, center));
+        requantizer.store(c + row * shape_.c.row + column, load(sums) + load(table + column, count),
+                          count);
       }
     }
   }
 
   // Sums in two levels, which keeps the rounding error of a long product small.
-  std::array<T, kColumns> dots(const T* a, const T* b, int count) const {
+  template <bool kCenters>
+  TENTACL_INLINE Vec<T, kColumns> dots(const T* a, const T* b, int count, V center) const {
     constexpr int64_t kPiece = 256 * kLanes<T>;
     const T* columns[kColumns];
     unroll<kColumns>(
         [&](auto i) { columns[i] = b + std::min<int>(i, count - 1) * shape_.b.column; });
     Vec<T> totals[kColumns] = {};
     for (int64_t k = 0; k < shape_.depth; k += kPiece) {
-      Vec<T> sums[kColumns] = {};
-      for_each_vector<kLanes<T>>(
-          std::min(kPiece, shape_.depth - k), [&](int64_t j, auto lanes) TENTACL_LAMBDA {
-            const Vec<T> x = load(a + k + j, lanes);
-            unroll<kColumns>([&](auto i) TENTACL_LAMBDA {
-              sums[i] = add_product<kNativeBytes>(x, load(columns[i] + k + j, lanes), sums[i]);
-            });
-          });
-      unroll<kColumns>([&](auto i) TENTACL_LAMBDA { totals[i] += sums[i]; });
+      Vec<T> sums[kColumns] = {}, shares[kColumns] = {};
+      for_each_vector<kLanes<T>>(std::min(kPiece, shape_.depth - k),
+                                 [&](int64_t j, auto lanes) TENTACL_LAMBDA {
+                                   const Vec<T> x = load(a + k + j, lanes);
+                                   unroll<kColumns>([&](auto i) TENTACL_LAMBDA {
+                                     const Vec<T> y = load(columns[i] + k + j, lanes);
+                                     sums[i] = add_product<kNativeBytes>(x, y, sums[i]);
+                                     if (kCenters)
+                                       shares[i] = add_product<kNativeBytes>(center, y, shares[i]);
+                                   });
+                                 });
+      unroll<kColumns>([&](auto i) TENTACL_LAMBDA { totals[i] += sums[i] - shares[i]; });
     }
-    std::array<T, kColumns> result;
-    unroll<kColumns>([&](auto i) TENTACL_LAMBDA { result[i] = sum_of_lanes(totals[i]); });
+    Vec<T, kColumns> result;
+    unroll<kColumns>([&](auto i) TENTACL_LAMBDA { result[int(i)] = sum_of_lanes(totals[i]); });
     return result;
   }
 
   const GemmShape shape_;
   const Epilogue<T> epilogue_;
   const int64_t table_stride_;
-  const bool accumulates_;
+  const bool accumulates_, centers_;
   int64_t task_columns_, column_tasks_;
   int threads_;
 };
@@ -191,9 +217,10 @@ std::unique_ptr<Kernel> make_kernel(const Gemm& gemm, Operands& operands) {
   const int lanes = kVectorBytes / size_of(c.dtype());
   const auto variant = choose_variant({
       {"gemm.dot", shape.a.column == 1 && shape.b.row == 1,
-       (shape.rows <= 3 || shape.columns <= 3) && shape.depth >= 2 * lanes},
+       gemm.requantize.centers ||
+           ((shape.rows <= 3 || shape.columns <= 3) && shape.depth >= 2 * lanes)},
       {"gemm.streamed", !gemm.requantize && shape.b.column == 1, shape.rows <= 2 * kTileRows},
-      {"gemm.packed", true, true},
+      {"gemm.packed", !gemm.requantize.centers, true},
   });
   return with_product_type(gemm.requantize, c.dtype(), [&]<class T>(T) {
     if constexpr (kIsQuantized<T> && kVectorBytes == 64) {
