@@ -31,18 +31,25 @@ bool is_words_already(const Operand& bytes, const Dims& padded) {
 
 }  // namespace
 
+Operands QuantizedProduct::bias_operands() const {
+  if (!is_float(src_[2].dtype())) return {src_[2]};
+  return {src_[2], q_.scale(src_, 0), q_.scale(src_, 1)};
+}
+
 // In steps of the product; a float bias is rounded to those. A bias that could overflow an integer
 // sum is added as a float instead, so `dtype` picks the small values or the large, with zeros
 // between.
+Value QuantizedProduct::bias(const Values& in, DType dtype) const {
+  const Value given = in[0].cast(kFloat);
+  const Value steps = is_float(src_[2].dtype())
+                          ? rounded(given / (in[1].cast(kFloat) * in[2].cast(kFloat)))
+                          : given;
+  const Value large = select(absolute(steps) < 1 << 24, steps.like(0), steps);
+  return is_float(dtype) ? large : select(equal(large, 0), steps, 0).cast(dtype);
+}
+
 Operand QuantizedProduct::bias(DType dtype) const {
-  return recipe.map({src_[2], q_.scale(src_, 0), q_.scale(src_, 1)}, [&](const Values& in) {
-    const Value given = in[0].cast(kFloat);
-    const Value steps = is_float(src_[2].dtype())
-                            ? rounded(given / (in[1].cast(kFloat) * in[2].cast(kFloat)))
-                            : given;
-    const Value large = select(absolute(steps) < 1 << 24, steps.like(0), steps);
-    return is_float(dtype) ? large : select(equal(large, 0), steps, 0).cast(dtype);
-  });
+  return recipe.map(bias_operands(), [&](const Values& in) { return bias(in, dtype); });
 }
 
 void QuantizedProduct::lower_widened(const ProductRules& rules, const Operand& dst) const {
@@ -73,24 +80,28 @@ void QuantizedProduct::lower_widened(const ProductRules& rules, const Operand& d
 }
 
 // Kernels multiply x as it is stored, plus `shift`, so its zero point's share goes in the bias.
-Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, const Operand& sums,
-                                     int shift, const Operand& dst) const {
-  const int64_t outputs = sums.shape()[0];
+Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, int shift,
+                                     bool centers, const Operand& dst) const {
+  const int64_t outputs = weight.shape()[0];
   const Operand table = recipe.temporary({{Requantize::kRows, outputs}, kInt});
   const Operand x_zero = q_.zero_point(src_, 0), zero = q_.output_zero_point(src_);
-  Operands inputs{sums, x_zero};
   const bool biased = q_.first_parameter() == 3;
-  if (biased) inputs.push_back(bias(kInt));
+  Operands inputs = biased ? bias_operands() : Operands();
+  inputs.insert(inputs.end(),
+                {centers ? recipe.table({0}, {}, kInt) : weight_sums(recipe, weight), x_zero});
+  const auto shifted = [&](const Values& in) { return in.back().cast(kInt) + shift; };
   recipe.map(
       inputs,
       [&](const Values& in) {
-        const Value share = in[0] * (in[1].cast(kInt) + shift);
-        return biased ? in[2] - share : -share;
+        const Value share = in[in.size() - 2] * shifted(in);
+        return !biased ? -share : bias(in, kInt) - share;
       },
       table.at(0, Requantize::Bias));
   const auto floats = [&](int row) { return table.at(0, row).reinterpreted(kFloat); };
-  recipe.copy(q_.product_factor(recipe, src_), floats(Requantize::Multiplier));
-  biased ? recipe.copy(bias(kFloat), floats(Requantize::Excess))
+  q_.product_factor(recipe, src_, floats(Requantize::Multiplier));
+  biased ? recipe.map(
+               bias_operands(), [&](const Values& in) { return bias(in, kFloat); },
+               floats(Requantize::Excess))
          : recipe.fill(floats(Requantize::Excess), 0);
   for (const int side : {0, 1}) {
     recipe.map(
@@ -101,13 +112,17 @@ Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, co
         floats(Requantize::Low + side));
   }
   recipe.copy(zero, table.at(0, Requantize::ZeroPoint));
-  recipe.copy(x_zero, table.at(0, Requantize::Padding));
-  return {
-      {x, weight, table.at(0, Requantize::Bias)}, dst, kInt, Program::identity(kInt), {outputs}};
+  recipe.map({x_zero}, shifted, table.at(0, Requantize::Padding));
+  return {{x, weight, table.at(0, Requantize::Bias)},
+          dst,
+          kInt,
+          Program::identity(kInt),
+          {outputs, centers}};
 }
 
 Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const Operand& dst,
-                                 int64_t groups, const Dims& before, const Dims& padded) const {
+                                 int64_t groups, const Dims& before, const Dims& padded,
+                                 bool centers) const {
   const int64_t depth = weight.shape().back();
   const Dims grouped{groups, round_up(depth, 4)};
   const int shift = x.dtype() == DType::Int8 ? 128 : 0;
@@ -139,14 +154,23 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
     recipe.copy(filters, copy.slice(weight.rank(), 0, depth));
     filters = copy;
   }
-  return with_table(as_words(recipe, bytes), as_words(recipe, filters),
-                    weight_sums(recipe, filters), shift, dst);
+  Product product = with_table(as_words(recipe, bytes), filters, shift, centers, dst);
+  product.src[1] = as_words(recipe, filters);
+  return product;
+}
+
+// With few rows, summing the weight takes as long as the product, unless it is done only once.
+bool QuantizedProduct::should_center() const {
+  const int64_t depth = x().shape().back();
+  const bool is_constant =
+      weight().slot >= recipe.first_temporary() && recipe.temporary_in(weight().slot).constant;
+  return recipe.device().is_host && !is_constant && depth >= 128 && x().info.size() <= 3 * depth;
 }
 
 Product QuantizedProduct::windowed(const Operand& x, int weight_axis, const Dims& order,
                                    const Operand& dst) const {
   const Operand weight = q_.centered(recipe, src_, 1, kInt, weight_axis).permuted(order);
-  return with_table(x, weight, weight_sums(recipe, weight), 0, dst);
+  return with_table(x, weight, 0, false, dst);
 }
 
 }  // namespace tentacl

@@ -31,12 +31,15 @@ def view_cases():
     yield Case("tile", f32(2, 3), (2, 1, 3))
     yield Case("tile", f32(2, 1, 3, view=".T"), 2)
     yield Case("tile", f32(2, 3), (0, 2))
+    yield Case("tile", Array((2, 2, 2, 3, 2, 2, 2), "int8"), (2, 2, 2, 2, 2, 2, 3), small=False)
     for layout, mode in (("NHWC", "DCR"), ("NCHW", "DCR"), ("NHWC", "CRD"), ("NCHW", "CRD")):
         yield Case("depth_to_space", f32(2, 8, 3, 8), 2, mode=mode, layout=layout)
         yield Case("space_to_depth", f32(2, 6, 3, 6), 3, mode=mode, layout=layout)
     for mode in ("constant", "edge", "reflect", "symmetric", "wrap"):
         yield Case("pad", f32(3, 4, 1, view=".flip"), ((1, 0), (9, 11), (2, 1)), mode)
     yield Case("pad", Array((3, 0), "int8"), 2, constant_values=-7)
+    yield Case("pad", f32(3, 4), (1, 2), constant_values=(5, 6))
+    yield Case("pad", Array((3, 4), "int8"), ((1, 2), (3, 1)), constant_values=((5, 6), (7, 8)))
     yield Case("pad", Array((3, 4), "complex64"), (1, 2))
 
 
@@ -47,6 +50,7 @@ def indexing_cases():
     yield Case("take", Array((6, 7), "int16", ".T"), Indices((50,), 42, "uint64"))
     yield Case("take", Array((6, 7), "float64"), 2, 1)
     yield Case("take", f32(6, 7), Indices((0,), 6), 0)
+    yield Case("take_along_axis", f32(200, 900), Indices((200, 700), 900), 1, small=False)
     yield Case("take_along_axis", f32(5, 40), Indices((5, 33), 40), 1)
     yield Case("take_along_axis", f32(5, 40, view=".flip"), Indices((7, 40), 5, "int32"), 0)
     yield Case("take_along_axis", Array((1, 4, 3), "uint8"), Indices((2, 6, 1), 4), 1)
@@ -64,6 +68,8 @@ def indexing_cases():
         Array((1500,), "int8"),
         small=False,
     )
+    yield Case("scatter_nd", f32(3, 4100), Indices((4, 1), 3), f32(4, 4100), reduction="add")
+    yield Case("scatter_nd", f32(700, 2, view=".flip"), Indices((90, 1), 700), f32(90, 2))
     yield Case("scatter_nd", Array((3, 2), "float16"), Indices((0, 1), 3), Array((0, 2), "float16"))
 
 
