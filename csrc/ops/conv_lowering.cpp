@@ -141,14 +141,15 @@ void lower_transposed_convolution(Recipe& recipe, const Axes& axes, int64_t grou
 bool lower_byte_convolution(const QuantizedProduct& quantized, Axes axes, int64_t groups,
                             const Operand& x, const Dims& weight_order, const Operand& dst) {
   if (is_depthwise(groups, x, dst)) {
+    if (size_of(dst.dtype()) > 1) return false;
     add_depthwise(quantized.recipe, axes,
                   quantized.windowed(x, weight_order[0], weight_order, dst));
     return true;
   }
-  // The padding is not zero here, so it has to be stored.
-  Dims padded = x.shape();
-  const Dims before{0, axes[0].pad_before, axes[1].pad_before, 0};
-  for (const int i : {0, 1}) {
+  // The padding is not zero here, so a device needs it stored.
+  Dims padded = x.shape(), before = Dims::filled(4, 0);
+  for (int i = 0; i < 2 && !quantized.recipe.device().is_host; ++i) {
+    before[1 + i] = axes[i].pad_before;
     WindowAxis& axis = axes[i];
     if (axis.pad_before + axis.pad_after > 2 * (axis.input + axis.output)) return false;
     padded[1 + i] = axis.input +=

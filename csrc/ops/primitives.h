@@ -21,12 +21,20 @@ struct Elementwise {
 // first row of a table with a column per output channel, and dst has 8 bits:
 //   dst = round(clamp((float(sum + bias) + excess) * multiplier, low, high)) + zero point
 struct Requantize {
-  // Multiplier, Low, High and Excess are the bits of floats. Padding is what a Window reads outside
-  // its image.
-  enum Row { Bias, Multiplier, Low, High, ZeroPoint, Padding, Excess, kRows };
+  // Multiplier, Low, High and Excess are the bits of floats. Padding is what is read outside an
+  // image.
+  enum Row { Bias, Multiplier, Low, High, ZeroPoint, Padding, Excess, WeightZero, kRows };
   int64_t row_stride = 0;
-  // The sum is of (a - Padding) * b. Only for a Gemm on the host whose factors lie along its depth.
+
+  // The rest is only for Gemm and Conv on the host. There, dst may also be sum + bias as int32, or
+  // clamp(float(sum + bias) * multiplier + excess, low, high) as float32.
+
+  // The sum is of (a - Padding) * b. The factors must lie along the depth.
   bool centers = false;
+  // The bytes of a are int8, and have 128 added as they are read.
+  bool flips = false;
+  // The sum is of a * (b - WeightZero), which is the same in each column.
+  bool has_weight_zero = false;
 
   explicit operator bool() const { return row_stride != 0; }
 };

@@ -57,16 +57,20 @@ void define_quantized(Definition& op, const Activation& activation, const Produc
   const Quantization q = *op.quantization;
   q.expect_per_tensor(2, outputs);
   q.expect_clamp(activation);
-  op.dst = {{rules.shape, q.result_dtype()}};
+  require(!q.gives_sums() || (op.src.size() == 2 && activation.is_identity()),
+          "plain sums take no bias or activation");
+  op.dst = {{rules.shape, q.gives_sums() ? DType::Int32 : q.result_dtype()}};
   op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
     if (dst[0].info.size() == 0) return;
     const QuantizedProduct product(recipe, q, src, activation);
     // With more terms, a sum of 8-bit products could pass 32 bits.
-    const bool bytes =
-        size_of(src[0].dtype()) + size_of(src[1].dtype()) + size_of(dst[0].dtype()) == 3 &&
-        src[0].info.size() > 0 && rules.terms < 1 << 15;
+    const bool bytes = size_of(src[0].dtype()) + size_of(src[1].dtype()) == 2 &&
+                       dst[0].dtype() != DType::Int16 && src[0].info.size() > 0 &&
+                       rules.terms < 1 << 15;
     if (!bytes || !rules.lower_bytes || !rules.lower_bytes(product, dst[0]))
-      product.lower_widened(rules, dst[0]);
+      return product.lower_widened(rules, dst[0]);
+    const Program rest = activation.program(DType::Float32);
+    if (!rest.as_clamp()) recipe.elementwise(rest, dst, dst[0]);
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "ops/definition.h"
 #include "ops/promotion.h"
+#include "ops/reduce.h"
 
 namespace tentacl {
 namespace {
@@ -67,7 +68,40 @@ void define_dequantize(Definition& op, Attrs& attrs) {
                     [](const Values& in) { return dequantized(in[0], in[2], in[1]); });
 }
 
+// To uint8 over the range of x and zero. Its results are the values, the scale and the zero point.
+void define_dynamic_quantize(Definition& op, Attrs&) {
+  op.expect_operands(1, 1);
+  op.pass_scalars_as(kFloat);
+  op.dst = {{op.src[0].shape, DType::UInt8}, {{}, kFloat}, {{}, DType::UInt8}};
+  op.lower = [](Recipe& recipe, const Operands& src, const Operands& dst) {
+    const Operand x = recipe.as(src[0], kFloat);
+    const auto bound = [&](Reduce::Kind kind) {
+      if (x.info.size() == 0) return recipe.table({0}, {}, kFloat);
+      return recipe.reshape(reduce(recipe, kind, {x}, {}, {}, Dims::filled(x.rank(), 1)), {});
+    };
+    const Operand low = bound(Reduce::Min), high = bound(Reduce::Max);
+    recipe.map(
+        {low, high},
+        [](const Values& in) {
+          const Value range = maximum(in[1], 0) - minimum(in[0], 0);
+          return select(equal(range, 0), range.like(1), range / 255);
+        },
+        dst[1]);
+    recipe.map(
+        {low, dst[1]}, [](const Values& in) { return rounded(-minimum(in[0], 0) / in[1]); },
+        dst[2]);
+    recipe.map(
+        {x, dst[1], dst[2]},
+        [](const Values& in) {
+          return (in[0] / in[1])
+              .apply(Op::Quantize, {in[2].cast(kFloat), 0.0, 255.0}, DType::UInt8);
+        },
+        dst[0]);
+  };
+}
+
 constexpr OperatorRow kOperators[] = {{"quantize", define_quantize},
+                                      {"dynamic_quantize", define_dynamic_quantize},
                                       {"dequantize", define_dequantize}};
 
 }  // namespace
@@ -77,7 +111,8 @@ std::span<const OperatorRow> quantization_operators() { return kOperators; }
 Quantization::Quantization(std::vector<TensorInfo>& src, Attrs& attrs)
     : count_(attrs.integer("quantized", 0)),
       result_(attrs.dtype("dtype")),
-      symmetric_(attrs.flag("symmetric", false)) {
+      symmetric_(attrs.flag("symmetric", false)),
+      gives_sums_(attrs.flag("sums", false)) {
   const size_t parameters = 2 * (count_ + has_output());
   require(count_ >= 1 && count_ <= src.size() && src.size() >= count_ + parameters,
           "each quantised operand, and a quantised result, needs a scale and a zero point");

@@ -18,6 +18,8 @@ class Quantization {
   size_t first_parameter() const { return first_; }
   bool has_output() const { return result_.has_value(); }
   DType result_dtype() const { return result_.value_or(DType::Float32); }
+  // Whether a product's result is its int32 sums, with no scale.
+  bool gives_sums() const { return gives_sums_; }
   // Whether the caller has seen that the zero points of operand 1, the weight, are all 0.
   bool has_symmetric_weight() const { return symmetric_; }
 
@@ -51,7 +53,7 @@ class Quantization {
 
   size_t count_, first_;
   std::optional<DType> result_;
-  bool symmetric_;
+  bool symmetric_, gives_sums_;
   std::vector<int64_t> sizes_;  // Of each scale and zero point.
 };
 

@@ -1,5 +1,7 @@
 #include "ops/quantized_product.h"
 
+#include <cmath>
+
 #include "ops/movement.h"
 #include "ops/reduce.h"
 
@@ -60,6 +62,10 @@ void QuantizedProduct::lower_widened(const ProductRules& rules, const Operand& d
   Product product = Product::plain(
       {q_.centered(recipe, src_, 0, sum), q_.centered(recipe, src_, 1, sum, rules.weight_axis)},
       sums, sum);
+  if (dst.dtype() == kInt) {
+    x().info.size() == 0 ? recipe.fill(sums, 0) : rules.lower(recipe, product);
+    return recipe.copy(sums, dst);
+  }
   // A float32 result takes a float bias as it is.
   const bool biased = q_.first_parameter() == 3;
   const bool real_bias = biased && !q_.has_output() && is_float(src_[2].dtype());
@@ -81,28 +87,56 @@ void QuantizedProduct::lower_widened(const ProductRules& rules, const Operand& d
 
 // Kernels multiply x as it is stored, plus `shift`, so its zero point's share goes in the bias.
 Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, int shift,
-                                     bool centers, const Operand& dst) const {
-  const int64_t outputs = weight.shape()[0];
+                                     Requantize how, const Operand& dst) const {
+  const int64_t outputs = how.row_stride = weight.shape()[0];
   const Operand table = recipe.temporary({{Requantize::kRows, outputs}, kInt});
-  const Operand x_zero = q_.zero_point(src_, 0), zero = q_.output_zero_point(src_);
-  const bool biased = q_.first_parameter() == 3;
-  Operands inputs = biased ? bias_operands() : Operands();
+  const auto row = [&](int index) { return table.at(0, index); };
+  const auto floats = [&](int index) { return row(index).reinterpreted(kFloat); };
+  const bool is_real = dst.dtype() == kFloat, has_bias = q_.first_parameter() == 3;
+  const bool in_steps = has_bias && !(is_real && is_float(src_[2].dtype()));
+  const int weight_shift = this->weight().dtype() == DType::UInt8 ? -128 : 0;
+  const auto shifted = [](Value zero_point, int by) { return zero_point.cast(kInt) + by; };
+
+  Operands inputs = in_steps ? bias_operands() : Operands();
   inputs.insert(inputs.end(),
-                {centers ? recipe.table({0}, {}, kInt) : weight_sums(recipe, weight), x_zero});
-  const auto shifted = [&](const Values& in) { return in.back().cast(kInt) + shift; };
+                {how.centers ? recipe.table({0}, {}, kInt) : weight_sums(recipe, weight),
+                 q_.zero_point(src_, 1), q_.zero_point(src_, 0)});
   recipe.map(
       inputs,
       [&](const Values& in) {
-        const Value share = in[in.size() - 2] * shifted(in);
-        return !biased ? -share : bias(in, kInt) - share;
+        Value sums = in[in.size() - 3];
+        if (how.has_weight_zero)
+          sums = sums -
+                 shifted(in[in.size() - 2], weight_shift) * double(weight.info.size() / outputs);
+        const Value share = sums * shifted(in.back(), shift);
+        return !in_steps ? -share : bias(in, kInt) - share;
       },
-      table.at(0, Requantize::Bias));
-  const auto floats = [&](int row) { return table.at(0, row).reinterpreted(kFloat); };
+      row(Requantize::Bias));
+  const auto store_zero_point = [&](size_t operand, int by, int index) {
+    recipe.map(
+        {q_.zero_point(src_, operand)}, [&](const Values& in) { return shifted(in[0], by); },
+        row(index));
+  };
+  store_zero_point(0, shift, Requantize::Padding);
+  if (how.has_weight_zero) store_zero_point(1, weight_shift, Requantize::WeightZero);
+  const Product product{
+      {x, weight, row(Requantize::Bias)}, dst, kInt, Program::identity(kInt), how};
+  if (dst.dtype() == kInt) return product;
+
   q_.product_factor(recipe, src_, floats(Requantize::Multiplier));
-  biased ? recipe.map(
-               bias_operands(), [&](const Values& in) { return bias(in, kFloat); },
-               floats(Requantize::Excess))
-         : recipe.fill(floats(Requantize::Excess), 0);
+  if (is_real) {
+    has_bias && !in_steps ? recipe.copy(src_[2], floats(Requantize::Excess))
+                          : recipe.fill(floats(Requantize::Excess), -0.0);
+    const auto bounds =
+        activation_.program(kFloat).as_clamp().value_or(std::array<double, 2>{-INFINITY, INFINITY});
+    for (const int side : {0, 1}) recipe.fill(floats(Requantize::Low + side), bounds[side]);
+    return product;
+  }
+  has_bias ? recipe.map(
+                 bias_operands(), [&](const Values& in) { return bias(in, kFloat); },
+                 floats(Requantize::Excess))
+           : recipe.fill(floats(Requantize::Excess), 0);
+  const Operand zero = q_.output_zero_point(src_);
   for (const int side : {0, 1}) {
     recipe.map(
         {q_.output_scale(src_), zero},
@@ -111,13 +145,20 @@ Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, in
         },
         floats(Requantize::Low + side));
   }
-  recipe.copy(zero, table.at(0, Requantize::ZeroPoint));
-  recipe.map({x_zero}, shifted, table.at(0, Requantize::Padding));
-  return {{x, weight, table.at(0, Requantize::Bias)},
-          dst,
-          kInt,
-          Program::identity(kInt),
-          {outputs, centers}};
+  recipe.copy(zero, row(Requantize::ZeroPoint));
+  return product;
+}
+
+bool QuantizedProduct::is_symmetric() const {
+  return q_.has_symmetric_weight() && weight().dtype() == DType::Int8;
+}
+
+bool QuantizedProduct::can_pack() const {
+  if (!recipe.device().is_host) return is_symmetric() && q_.has_output();
+  // An integer bias could overflow a sum that is to become a float.
+  const bool has_steps =
+      !q_.has_output() && q_.first_parameter() == 3 && !is_float(src_[2].dtype());
+  return !has_steps && (is_symmetric() || q_.zero_point(src_, 1).rank() == 0);
 }
 
 Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const Operand& dst,
@@ -126,10 +167,14 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
   const int64_t depth = weight.shape().back();
   const Dims grouped{groups, round_up(depth, 4)};
   const int shift = x.dtype() == DType::Int8 ? 128 : 0;
+  Requantize how{.centers = centers, .has_weight_zero = !is_symmetric()};
 
   Operand bytes = x.split(x.rank() - 1, groups, depth);
   const Dims shape = padded.first(x.rank() - 1) + grouped;
-  if (shift != 0 || !is_words_already(bytes, shape)) {
+  const bool reads_in_place =
+      is_words_already(bytes, shape) && (shift == 0 || (recipe.device().is_host && !centers));
+  how.flips = reads_in_place && shift != 0;
+  if (!reads_in_place) {
     const Operand copy = recipe.temporary({shape, DType::UInt8});
     const Dims corner = before + Dims{0};
     const auto zero_point = [&](const Operand& border) {
@@ -148,13 +193,16 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
 
   Operand filters = weight.split(weight.rank() - 1, 1, depth);
   const Dims filter_shape = filters.shape().with(weight.rank(), grouped[1]);
-  if (!is_words_already(filters, filter_shape)) {
+  const int weight_flip = weight.dtype() == DType::UInt8 ? 128 : 0;
+  if (weight_flip || !is_words_already(filters, filter_shape)) {
     const Operand copy = recipe.temporary({filter_shape, DType::Int8});
     if (grouped[1] != depth) recipe.fill(copy, 0);
-    recipe.copy(filters, copy.slice(weight.rank(), 0, depth));
+    recipe.map(
+        {filters.reinterpreted(DType::UInt8)},
+        [&](const Values& in) { return in[0] ^ weight_flip; }, copy.slice(weight.rank(), 0, depth));
     filters = copy;
   }
-  Product product = with_table(as_words(recipe, bytes), filters, shift, centers, dst);
+  Product product = with_table(as_words(recipe, bytes), filters, shift, how, dst);
   product.src[1] = as_words(recipe, filters);
   return product;
 }
@@ -164,13 +212,14 @@ bool QuantizedProduct::should_center() const {
   const int64_t depth = x().shape().back();
   const bool is_constant =
       weight().slot >= recipe.first_temporary() && recipe.temporary_in(weight().slot).constant;
-  return recipe.device().is_host && !is_constant && depth >= 128 && x().info.size() <= 3 * depth;
+  return recipe.device().is_host && !is_constant && is_symmetric() && q_.has_output() &&
+         depth >= 128 && x().info.size() <= 3 * depth;
 }
 
 Product QuantizedProduct::windowed(const Operand& x, int weight_axis, const Dims& order,
                                    const Operand& dst) const {
   const Operand weight = q_.centered(recipe, src_, 1, kInt, weight_axis).permuted(order);
-  return with_table(x, weight, 0, false, dst);
+  return with_table(x, weight, 0, {}, dst);
 }
 
 }  // namespace tentacl

@@ -21,7 +21,7 @@ class QuantizedProduct {
   // For the quantised form of Gemm and Conv. x and the weight have the summed axis last, in
   // `groups` parts; the weight has the outputs first. x is padded to `padded`, starting at
   // `before`.
-  bool can_pack() const { return q_.has_symmetric_weight() && weight().dtype() == DType::Int8; }
+  bool can_pack() const;
   Product packed(const Operand& x, const Operand& weight, const Operand& dst, int64_t groups,
                  const Dims& before, const Dims& padded, bool centers = false) const;
 
@@ -36,8 +36,9 @@ class QuantizedProduct {
   Operands bias_operands() const;
   Value bias(const Values& in, DType dtype) const;
   Operand bias(DType dtype) const;
-  Product with_table(const Operand& x, const Operand& weight, int shift, bool centers,
+  Product with_table(const Operand& x, const Operand& weight, int shift, Requantize how,
                      const Operand& dst) const;
+  bool is_symmetric() const;
 
   const Quantization& q_;
   const Operands& src_;

@@ -215,8 +215,11 @@ std::unique_ptr<Kernel> make_kernel(const Gemm& gemm, Operands& operands) {
   }
   const GemmShape shape(operands);
   const int lanes = kVectorBytes / size_of(c.dtype());
+  const Requantize& bytes = gemm.requantize;
+  const bool needs_tiles =
+      bytes && (bytes.flips || bytes.has_weight_zero || size_of(c.dtype()) > 1);
   const auto variant = choose_variant({
-      {"gemm.dot", shape.a.column == 1 && shape.b.row == 1,
+      {"gemm.dot", shape.a.column == 1 && shape.b.row == 1 && !needs_tiles,
        gemm.requantize.centers ||
            ((shape.rows <= 3 || shape.columns <= 3) && shape.depth >= 2 * lanes)},
       {"gemm.streamed", !gemm.requantize && shape.b.column == 1, shape.rows <= 2 * kTileRows},

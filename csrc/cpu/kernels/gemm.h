@@ -55,9 +55,13 @@ class BlockedGemm : public Kernel {
         blocking_(choose_blocking(shape_, sizeof(T), kIsQuantized<T> ? shape_.depth : depth_unit,
                                   streamed)),
         epilogue_(step.activation),
-        streamed_(streamed) {
+        streamed_(streamed),
+        has_weight_zero_(step.requantize.has_weight_zero),
+        result_step_(size_of(operands.back().dtype()) / sizeof(ResultOf<T>)) {
     tile_.accumulates = step.accumulates;
-    tile_.c_stride = shape_.c.row;
+    tile_.c_stride = shape_.c.row * result_step_;
+    tile_.result = operands.back().dtype();
+    tile_.flip = step.requantize.flips ? 0x80808080 : 0;
     tile_.low = epilogue_.low;
     tile_.high = epilogue_.high;
     tile_.table_stride = step.requantize.row_stride;
@@ -92,20 +96,21 @@ class BlockedGemm : public Kernel {
     // Between the rows of a panel.
     int64_t panel_stride() const { return round_up(count, kLanes<T>); }
   };
-  struct Rows {
-    const T* data;
-    int64_t stride;
+  // Where rows can be gathered. Each has a vector to spare.
+  struct Gathering {
+    Block<T> rows;
+    T padding;
   };
 
   bool has_bias() const { return shape_.has_bias; }
+  int group_rows() const { return shape_.columns <= kLanes<T> ? kTallRows : kTileRows; }
 
-  // Finds up to kTileRows rows of a, or gathers them into `buffer`, whose rows have a vector to
-  // spare.
-  virtual Rows fetch_rows(const T* a, Piece piece, Block<T> buffer) const {
+  // Finds the piece's rows of a, or the first of them, in place or by gathering.
+  virtual Rows<T> fetch_rows(const T* a, Piece piece, Gathering into) const {
     a += piece.first * shape_.a.row + piece.k * shape_.a.column;
-    if (shape_.a.column == 1) return {a, shape_.a.row};
-    copy_block(buffer, {a, shape_.a.row, shape_.a.column}, piece.count, piece.depth);
-    return {buffer.data, buffer.row_stride};
+    if (shape_.a.column == 1) return {a, shape_.a.row, int(piece.count), piece.depth};
+    copy_block(into.rows, {a, shape_.a.row, shape_.a.column}, piece.count, piece.depth);
+    return {into.rows.data, into.rows.row_stride, int(piece.count), piece.depth};
   }
 
   // Copies up to kWidth columns of b into a panel.
@@ -148,7 +153,7 @@ class BlockedGemm : public Kernel {
     // An odd number of cache lines keeps the rows in different sets.
     constexpr int64_t kLine = 64 / sizeof(T);
     const int64_t row_stride = ((ceil_div(blocking_.depth, kLine) + 1) | 1) * kLine;
-    const int64_t own_bytes = (panel_size + kTileRows * row_stride) * sizeof(T);
+    const int64_t own_bytes = (panel_size + kTallRows * row_stride) * sizeof(T);
     std::byte* memory = thread_scratch(own_bytes + epilogue_.scratch_bytes());
     T* panels = reinterpret_cast<T*>(memory);
     const Scratch scratch{panels, {panels + panel_size, row_stride, 1}, memory + own_bytes};
@@ -179,19 +184,30 @@ class BlockedGemm : public Kernel {
     const int64_t end_row = std::min(first_row + blocking_.task_rows, shape_.rows);
     const int64_t end_column = std::min(first_column + blocking_.task_columns, shape_.columns);
     Tile<T> tile = tile_;
+    Gathering gathering{scratch.rows, 0};
+    [[maybe_unused]] T row_terms[kTallRows];
+    if constexpr (kIsQuantized<T>)
+      gathering.padding =
+          (item.bias[Requantize::Padding * tile.table_stride] * 0x01010101u) ^ tile.flip;
     for (int64_t k = 0; k < shape_.depth; k += blocking_.depth) {
-      tile.depth = std::min(blocking_.depth, shape_.depth - k);
-      const bool finishes = k + tile.depth == shape_.depth;
+      const int64_t depth = std::min(blocking_.depth, shape_.depth - k);
+      const bool finishes = k + depth == shape_.depth;
       tile.accumulates |= k > 0;
       tile.clamps = finishes && epilogue_.clamps;
-      for (int64_t row = first_row; row < end_row; row += kTileRows) {
-        const int rows = std::min<int64_t>(kTileRows, end_row - row);
-        const Rows a = fetch_rows(item.a, {k, tile.depth, row, rows}, scratch.rows);
-        tile.a = a.data;
-        tile.a_stride = a.stride;
-        ResultOf<T>* const c = item.c + row * shape_.c.row;
+      for (int64_t row = first_row; row < end_row; row += tile.a.count) {
+        tile.a = fetch_rows(item.a, {k, depth, row, std::min<int64_t>(group_rows(), end_row - row)},
+                            gathering);
+        if constexpr (kIsQuantized<T>) {
+          if (has_weight_zero_) {
+            sum_rows(tile, row_terms);
+            for (int i = 0; i < tile.a.count; ++i)
+              row_terms[i] *= -item.bias[Requantize::WeightZero * tile.table_stride];
+            tile.row_bias = row_terms;
+          }
+        }
+        ResultOf<T>* const c = item.c + row * tile.c_stride;
         for (int64_t column = first_column; column < end_column; column += kWidth) {
-          const Piece piece{k, tile.depth, column, panel_columns(column)};
+          const Piece piece{k, depth, column, panel_columns(column)};
           tile.b_stride = piece.panel_stride();
           if (item.prepared) {
             tile.b = item.prepared + column * shape_.depth + k * tile.b_stride;
@@ -199,19 +215,19 @@ class BlockedGemm : public Kernel {
             tile.b = item.b + k * shape_.b.row + column;
             tile.b_stride = shape_.b.row;
           } else {
-            T* panel = scratch.panels + (streamed_ ? 0 : (column - first_column) * tile.depth);
+            T* panel = scratch.panels + (streamed_ ? 0 : (column - first_column) * depth);
             if (row == first_row) pack_panel(item.b, piece, panel);
             tile.b = panel;
           }
-          tile.c = c + column;
+          tile.c = c + column * result_step_;
           tile.columns = piece.count;
           if (finishes && item.bias && shape_.bias_per_row) tile.row_bias = item.bias + row;
           if (finishes && item.bias && !shape_.bias_per_row) tile.column_bias = item.bias + column;
-          multiply_tile(tile, rows);
+          multiply_tile(tile);
         }
         if constexpr (std::is_floating_point_v<T>) {
           if (finishes)
-            epilogue_.finish(scratch.epilogue, c + first_column, rows, shape_.c.row,
+            epilogue_.finish(scratch.epilogue, c + first_column, tile.a.count, shape_.c.row,
                              end_column - first_column);
         }
       }
@@ -221,7 +237,8 @@ class BlockedGemm : public Kernel {
   const GemmShape shape_;
   const Blocking blocking_;
   const Epilogue<T> epilogue_;
-  const bool streamed_;
+  const bool streamed_, has_weight_zero_;
+  const int64_t result_step_;
   Tile<T> tile_{};  // What all tiles have in common.
   // After prepare(): each distinct b, by its offset, as panels over the whole depth.
   std::unordered_map<int64_t, Buffer> prepared_;

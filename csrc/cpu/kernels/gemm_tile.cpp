@@ -22,15 +22,23 @@ void multiply(const Tile<T>& tile) {
     if (v * sizeof(V) % 64 == 0) __builtin_prefetch(tile.c + r * tile.c_stride + v * N, 1);
   });
 
-  const T *a = tile.a, *b = tile.b;
-  const int64_t a_stride = tile.a_stride, b_stride = tile.b_stride;
+  const T* b = tile.b;
+  const int64_t a_stride = tile.a.stride, b_stride = tile.b_stride;
+  [[maybe_unused]] const Vec<int32_t> flip = splat(tile.flip);
+  for (const int64_t run : tile.a.runs) {
+    const T* a = tile.a.data + run;
 #pragma GCC unroll 2
-  for (const T* end = a + tile.depth; a != end; ++a, b += b_stride) {
-    V row[kVectors];
-    unroll<kVectors>([&](auto v) TENTACL_LAMBDA { row[v] = load(b + v * N); });
-    each_sum([&](V& sum, int r, int v) TENTACL_LAMBDA {
-      sum = add_product<kNativeBytes>(splat(a[r * a_stride]), row[v], sum);
-    });
+    for (const T* end = a + tile.a.run_length; a != end; ++a, b += b_stride) {
+      V row[kVectors];
+      unroll<kVectors>([&](auto v) TENTACL_LAMBDA { row[v] = load(b + v * N); });
+      unroll<kRows>([&](auto r) TENTACL_LAMBDA {
+        V x = splat(a[r * a_stride]);
+        if constexpr (kIsQuantized<T>) x ^= flip;
+        unroll<kVectors>([&](auto v) TENTACL_LAMBDA {
+          sums[r][v] = add_product<kNativeBytes>(x, row[v], sums[r][v]);
+        });
+      });
+    }
   }
 
   ResultOf<T>* const c = tile.c;
@@ -44,9 +52,16 @@ void multiply(const Tile<T>& tile) {
     each_sum([&](V& sum, int, auto v)
                  TENTACL_LAMBDA { sum += load(tile.column_bias + v * N, lanes_of(v)); });
   }
+  if (tile.row_bias) each_sum([&](V& sum, int r, int) TENTACL_LAMBDA { sum += tile.row_bias[r]; });
   if constexpr (kIsQuantized<T>) {
+    const bool is_wide = size_of(tile.result) == 4, is_real = tile.result == DType::Float32;
     unroll<kVectors>([&](auto v) TENTACL_LAMBDA {
       const Requantizer requantizer(tile.column_bias + v * N, tile.table_stride, lanes_of(v));
+      if (is_wide) {
+        return unroll<kRows>([&](int r) TENTACL_LAMBDA {
+          requantizer.store_wide(c + r * c_stride + v * N * 4, sums[r][v], lanes_of(v), is_real);
+        });
+      }
       unroll<kRows>([&](int r) TENTACL_LAMBDA {
         requantizer.store(c + r * c_stride + v * N, sums[r][v], lanes_of(v));
       });
@@ -56,8 +71,6 @@ void multiply(const Tile<T>& tile) {
       each_sum([&](V& sum, int r, auto v)
                    TENTACL_LAMBDA { sum += load(c + r * c_stride + v * N, lanes_of(v)); });
     }
-    if (tile.row_bias)
-      each_sum([&](V& sum, int r, int) TENTACL_LAMBDA { sum += tile.row_bias[r]; });
     if (std::is_floating_point_v<T> && tile.clamps) {
       const V low = splat(tile.low), high = splat(tile.high);
       each_sum([&](V& sum, int, int) TENTACL_LAMBDA { sum = clamp(sum, low, high); });
@@ -68,21 +81,49 @@ void multiply(const Tile<T>& tile) {
 }
 
 template <class T, bool kNativeBytes>
-void multiply_any_size(const Tile<T>& tile, int rows) {
+void multiply_any_size(const Tile<T>& tile) {
   static constexpr auto kBySize = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array{multiply<T, I / kTileVectors + 1, I % kTileVectors + 1, kNativeBytes>...};
   }(std::make_integer_sequence<int, kTileRows * kTileVectors>());
-  kBySize[(rows - 1) * kTileVectors + (tile.columns - 1) / kLanes<T>](tile);
+  const int rows = tile.a.count, last_vector = (tile.columns - 1) / kLanes<T>;
+  if (rows <= kTileRows) return kBySize[(rows - 1) * kTileVectors + last_vector](tile);
+  if constexpr (std::is_same_v<T, float> || kNativeBytes) {
+    if (rows == kTallRows && last_vector == 0) return multiply<T, kTallRows, 1, kNativeBytes>(tile);
+  }
+  Tile<T> half = tile;
+  half.a.count = rows / 2;
+  multiply_any_size<T, kNativeBytes>(half);
+  half.a.data += half.a.count * half.a.stride;
+  half.c += half.a.count * half.c_stride;
+  if (half.row_bias) half.row_bias += half.a.count;
+  half.a.count = rows - rows / 2;
+  multiply_any_size<T, kNativeBytes>(half);
 }
 
 }  // namespace
 
 template <class T>
-void multiply_tile(const Tile<T>& tile, int rows) {
+void multiply_tile(const Tile<T>& tile) {
   if constexpr (kIsQuantized<T> && kVectorBytes == 64) {
-    if (tile.has_vnni) return multiply_any_size<T, true>(tile, rows);
+    if (tile.has_vnni) return multiply_any_size<T, true>(tile);
   }
-  multiply_any_size<T, false>(tile, rows);
+  multiply_any_size<T, false>(tile);
+}
+
+void sum_rows(const Tile<int32_t>& tile, int32_t* sums) {
+  using V = Vec<int32_t>;
+  for (int row = 0; row < tile.a.count; ++row) {
+    V total = {};
+    for (const int64_t run : tile.a.runs) {
+      const int32_t* from = tile.a.data + row * tile.a.stride + run;
+      for_each_vector<kLanes<int32_t>>(
+          tile.a.run_length, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+            total = add_byte_products<false>(load(from + i, lanes) ^ tile.flip,
+                                             first_lanes(splat(0x01010101), lanes, V{}), total);
+          });
+    }
+    sums[row] = sum_of_lanes(total);
+  }
 }
 
 bool has_vnni() {
@@ -93,10 +134,10 @@ bool has_vnni() {
 #endif
 }
 
-template void multiply_tile(const Tile<float>&, int);
-template void multiply_tile(const Tile<double>&, int);
-template void multiply_tile(const Tile<uint32_t>&, int);
-template void multiply_tile(const Tile<uint64_t>&, int);
-template void multiply_tile(const Tile<int32_t>&, int);
+template void multiply_tile(const Tile<float>&);
+template void multiply_tile(const Tile<double>&);
+template void multiply_tile(const Tile<uint32_t>&);
+template void multiply_tile(const Tile<uint64_t>&);
+template void multiply_tile(const Tile<int32_t>&);
 
 }  // namespace tentacl::cpu::TENTACL_ISA

@@ -1,6 +1,8 @@
 // The register tile at the heart of matrix products and convolutions.
 #pragma once
 
+#include <span>
+
 #include "cpu/kernels/requantize.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
@@ -12,7 +14,10 @@ inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
 template <class T>
 inline constexpr int kPanelWidth = kTileVectors * kLanes<T>;
 
-// int32_t stands for the four bytes of a quantised product, whose results are single bytes.
+// One vector of columns needs more rows than that to hide the latency of its sums.
+inline constexpr int kTallRows = 2 * kTileRows;
+
+// int32_t stands for the four bytes of a quantised product, whose results are addressed in bytes.
 template <class T>
 inline constexpr bool kIsQuantized = std::is_same_v<T, int32_t>;
 template <class T>
@@ -24,15 +29,26 @@ TENTACL_INLINE V add_product(V a, V b, V sum) {
   if constexpr (!kIsQuantized<Element<V>>) return fma(a, b, sum);
 }
 
+// Some rows of a. Each is made of runs of one length, which need not touch.
+template <class T>
+struct Rows {
+  const T* data;
+  int64_t stride;
+  int count;
+  int64_t run_length;
+  std::span<const int64_t> runs = kOneRun;  // Their offsets.
+
+  static constexpr int64_t kOneRun[] = {0};
+};
+
 // c = a @ b. Rows of a are read in place, one element at a time, so they need no packing; b is read
 // in whole vectors. Both lie along their rows, as does c.
 template <class T>
 struct Tile {
-  const T* a;
+  Rows<T> a;
   const T* b;
   ResultOf<T>* c;
-  int64_t a_stride, b_stride, c_stride;
-  int64_t depth;
+  int64_t b_stride, c_stride;
   int columns;
   bool accumulates;  // Adds what c holds.
   // Only with the last piece of the depth:
@@ -40,11 +56,16 @@ struct Tile {
   bool clamps;
   T low, high;
   int64_t table_stride;  // If quantised, column_bias is in a Requantize table.
+  DType result;
+  int32_t flip;  // What each word of a is XORed with.
   bool has_vnni;
 };
 
 template <class T>
-void multiply_tile(const Tile<T>& tile, int rows);
+void multiply_tile(const Tile<T>& tile);
+
+// The sum of the bytes of each row, after the tile's flip.
+void sum_rows(const Tile<int32_t>& tile, int32_t* sums);
 
 bool has_vnni();
 

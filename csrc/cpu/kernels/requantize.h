@@ -54,6 +54,16 @@ class Requantizer {
                    Vec<int32_t>(steps + math::kRounder) + zero_point_, lanes);
   }
 
+  // The same for a result of 32 bits.
+  template <class Lanes>
+  TENTACL_INLINE void store_wide(void* destination, Vec<int32_t> sum, Lanes lanes,
+                                 bool as_floats) const {
+    const Vec<float> scaled = in_register(__builtin_convertvector(sum, Vec<float>) * multiplier_);
+    const auto real = Vec<int32_t>(clamp(scaled + excess_, low_, high_));
+    TENTACL_ISA::store(static_cast<int32_t*>(destination), splat<int32_t>(-as_floats) ? real : sum,
+                       lanes);
+  }
+
  private:
   Vec<float> multiplier_, excess_, low_, high_;
   Vec<int32_t> zero_point_;

@@ -10,6 +10,7 @@ from tentacl.graph.passes.chains import fuse_elementwise_chains
 from tentacl.graph.passes.constants import fold_constants
 from tentacl.graph.passes.epilogues import fuse_epilogues
 from tentacl.graph.passes.float16 import convert_to_float16
+from tentacl.graph.passes.integer_sums import scale_integer_sums
 from tentacl.graph.passes.layout import propagate_layouts
 from tentacl.graph.passes.norms import find_norms
 from tentacl.graph.passes.padding import fold_padding
@@ -29,6 +30,7 @@ def optimize(graph: Graph, precision: Precision) -> None:
     use_integer_operators(graph)
     separate_requantization(graph)
     fold_constants(graph)
+    scale_integer_sums(graph)
     inline_scalars(graph)
     find_norms(graph)
     find_attention(graph)

@@ -85,31 +85,36 @@ def dequantize(
 
 
 @operator("DynamicQuantizeLinear")
-def quantize_dynamically(call: Call, x: Value) -> Any:
-    low, high = tc.minimum(tc.min(x), 0), tc.maximum(tc.max(x), 0)
-    scale = tc.where(high == low, 1, (high - low) / 255)
-    zero_point = tc.round(-low / scale).astype("uint8")
-    return quantize(call, x, scale, zero_point), scale, zero_point
+def quantize_dynamically(_: Call, x: Value) -> Any:
+    return native("dynamic_quantize", (x,), None, None, {})
 
 
-def _centred(x: Value, zero_point: Any, axis: int) -> Any:
+def _integers(x: Value, zero_point: Any, axis: int) -> tc.QTensor:
     if zero_point is None:
-        return x.astype("int32")
-    offset = spread(zero_point, axis, x.ndim) if zero_point.ndim == 1 else zero_point
-    return x.astype("int32") - (offset.reshape(()) if _is_single(offset) else offset)
+        return tc.QTensor(x, 1.0)
+    if _is_single(zero_point):
+        zero_point = zero_point.reshape(())
+    known = zero_point if zero_point.constant is None else zero_point.constant
+    return tc.QTensor(x, 1.0, known, axis if zero_point.ndim else None)
 
 
 @operator("MatMulInteger")
 def integer_matmul(_: Call, a: Value, b: Value, a_zero: Any = None, b_zero: Any = None) -> Any:
-    return _centred(a, a_zero, a.ndim - 2) @ _centred(b, b_zero, b.ndim - 1)
+    if (a_zero is None or _is_single(a_zero)) and (b_zero is None or b_zero.ndim <= 1):
+        factors = _integers(a, a_zero, 0), _integers(b, b_zero, -1)
+        return native("matmul", factors, None, None, {"sums": True})
+    # Zero points for each row, or for each item of a batch.
+    a_zero = 0 if a_zero is None else a_zero[:, None] if a_zero.ndim == 1 else a_zero
+    return (a.astype("int32") - a_zero) @ (b.astype("int32") - (0 if b_zero is None else b_zero))
 
 
-@operator("ConvInteger", attributes=spatial.convolve)
+@operator("ConvInteger", attributes=spatial.convolution_parameters)
 def integer_convolution(
     _: Call, x: Value, weight: Value, x_zero: Any = None, weight_zero: Any = None, **attributes: Any
 ) -> Any:
-    x, weight = _centred(x, x_zero, 1), _centred(weight, weight_zero, 0)
-    return spatial.convolve(x, weight, None, **attributes)
+    name, parameters = spatial.convolution_parameters(x, weight, **attributes)
+    factors = _integers(x, x_zero, 1), _integers(weight, weight_zero, 0)
+    return native(name, factors, None, None, parameters | {"sums": True})
 
 
 def _real(call: Call, parts: Sequence[Any], axis: int = 1) -> Any:
@@ -136,11 +141,11 @@ def quantized_matmul(call: Call, *operands: Any) -> Any:
     return _stored(call, product, operands[6:], operands[0])
 
 
-@operator("QLinearConv", attributes=spatial.convolve)
+@operator("QLinearConv", attributes=spatial.convolution_parameters)
 def quantized_convolution(call: Call, *operands: Any, **attributes: Any) -> Any:
     x, weight = _real(call, operands[:3]), _real(call, operands[3:6], 0)
     bias = _real_bias(call, padded(operands, 9)[8], operands[1], operands[4])
-    y = spatial.convolve(x, weight, bias, **attributes)
+    y = spatial.convolution(call, x, weight, bias, **attributes)
     return _stored(call, y, operands[6:8], operands[0])
 
 

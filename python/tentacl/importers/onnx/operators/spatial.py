@@ -71,10 +71,9 @@ def window_of(
     return replace(window, padding=[_halves(total, auto_pad) for total in totals])
 
 
-def convolve(
+def convolution_parameters(
     x: Any,
     weight: Any,
-    bias: Any,
     *,
     auto_pad: str = "NOTSET",
     dilations: Any = None,
@@ -82,18 +81,19 @@ def convolve(
     kernel_shape: Any = None,
     pads: Any = None,
     strides: Any = None,
-) -> Any:
+) -> tuple[str, dict[str, Any]]:
+    """Return the name of tentacl's operator, and its parameters."""
     if kernel_shape and any(map(differ, kernel_shape, weight.shape[2:])):
         raise ValueError(f"kernel_shape is {kernel_shape}, but the weight is {weight.shape}")
     window = window_of(x, weight.shape[2:], auto_pad, pads, strides, dilations)
     _check_rank(x)
-    function = (tc.conv1d, tc.conv2d, tc.conv3d)[x.ndim - 3]
-    return function(x, weight, bias, groups=group, **window.parameters())
+    return f"conv{x.ndim - 2}d", {"groups": group, **window.parameters()}
 
 
-@operator("Conv", attributes=convolve)
+@operator("Conv", attributes=convolution_parameters)
 def convolution(_: Call, x: Value, weight: Value, bias: Any = None, **attributes: Any) -> Any:
-    return convolve(x, weight, bias, **attributes)
+    name, parameters = convolution_parameters(x, weight, **attributes)
+    return getattr(tc, name)(x, weight, bias, **parameters)
 
 
 def _transposed(x: Value, weight: Value, window: Window, groups: int) -> Any:
