@@ -253,6 +253,14 @@ def test_dequantize_operator_quantize_is_the_integer_operator(backend):
     assert ops == ["quantize", "conv2d", "max_pool2d", "add"]
 
 
+def test_a_clip_whose_bounds_add_an_axis_is_no_activation():
+    def clipped(x):
+        x = fake_quantized(x, 0.1)
+        return tc.quantize(tc.clip(tc.add(x, x), np.zeros((1, 1), "float32"), 3), 0.1).values
+
+    assert "add" not in ops_of(clipped, f32(5))
+
+
 def test_only_an_input_in_another_quantisation_is_copied():
     def joined(x):
         pieces = [tc.quantize(x, 0.1), tc.quantize(tc.exp(x), 0.2, 3)]
@@ -276,6 +284,13 @@ def test_float16_is_stored_between_float32_ends(backend):
         np.testing.assert_allclose(result, expected, rtol=1e-2)
     (pool,) = [step for step in model.plan(x).steps if step.op == "max_pool2d"]
     assert pool.launches > 1 or pool.bytes == 2 * 8 * 16 * (8 * 8 + 4 * 4)
+
+
+@pytest.mark.parametrize("square", [lambda y: y * y, lambda y: tc.activate(y, "square")])
+def test_float16_leaves_squares_in_float32(square):
+    weight = np.full((4, 3), 100, "float32")
+    model = tc.compile(lambda x: square(tc.matmul(x, weight)), device="cpu", precision="float16")
+    assert model(np.ones(4, "float32")).tolist() == [160_000] * 3
 
 
 def test_resnet_50_has_few_steps_and_a_tight_arena():

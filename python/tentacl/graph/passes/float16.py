@@ -34,6 +34,13 @@ def _fits(operand: Any) -> bool:
     return largest == 0 or _SMALLEST <= largest <= _LARGEST
 
 
+def _follows(node: Node) -> bool:
+    """Not a square, as in a variance: float16 has none for numbers above 255."""
+    is_square = node.op == "multiply" and node.operands[0] is node.operands[1]
+    activation = node.parameters.get("activation")
+    return node.op in _FOLLOWERS and not is_square and activation not in ("square", ("square",))
+
+
 def convert_to_float16(graph: Graph) -> None:
     halves: dict[Value, Value] = {}
     widened: set[Value] = set()
@@ -50,7 +57,7 @@ def convert_to_float16(graph: Graph) -> None:
 
     def rule(node: Node) -> Value | None:
         varying = [x for x in node.values if x.constant is None and x.dtype == np.float32]
-        follows = node.op in _FOLLOWERS and varying and all(x in halves for x in varying)
+        follows = _follows(node) and varying and all(x in halves for x in varying)
         if not (node.op in _LEADERS or (follows and not widened.isdisjoint(varying))):
             return None
         if node.result.dtype != np.float32 or node.parameters.keys() & {"quantized", "dtype"}:

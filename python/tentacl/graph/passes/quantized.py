@@ -82,7 +82,8 @@ def _replacement(graph: Graph, quantize: Node) -> Any:
         return source.values if source.has_quantization(*out_quant) else None
     clamp = graph.private_producer(x, "relu", "relu6", "clip", "activate")
     inner = clamp and graph.private_producer(clamp.operands[0], *_TAKING_ACTIVATIONS)
-    if clamp and inner and "activation" not in inner.parameters:
+    # The bounds of a clip may add axes.
+    if clamp and inner and "activation" not in inner.parameters and inner.result.ndim == x.ndim:
         return _on_integers(graph, inner, out_quant, activation=_clamp(clamp))
     node = graph.private_producer(x, *_INTEGER_OPERATORS, *VIEWS)
     return node and _on_integers(graph, node, out_quant)
