@@ -200,6 +200,28 @@ def test_an_index_or_a_split_is_checked_when_its_size_is_known():
         model(ramp(5))
 
 
+def test_a_size_that_has_to_match_a_fixed_one_may_also_broadcast():
+    model = network(lambda x: x + tc.max(x, 1), x=(None, 4))
+    for x in (ramp(4, 4), ramp(1, 4)):
+        assert_agrees(model(x), x + x.max(1))
+
+
+def test_an_empty_list_suits_any_dtype_and_a_size_can_be_an_output():
+    net = tc.Network()
+    (count,) = net.input("ids", (None,), "int32").shape
+    net.output("count", count)
+    net.output("half", count / 2)
+    model = net.compile(device="cpu")
+    assert [port.dtype for port in model.outputs] == ["int64", "float32"]
+    assert [model(ids) for ids in ([], [7, 8, 9])] == [(0, 0), (3, 1.5)]
+
+
+@pytest.mark.parametrize("kind", [float, np.float32])
+def test_a_static_zero_keeps_its_sign(kind):
+    model = tc.compile(tc.divide, device="cpu")
+    assert [model(ramp(1) + 1, kind(zero)).item() for zero in (0.0, -0.0)] == [np.inf, -np.inf]
+
+
 def test_a_function_is_traced_again_only_where_it_must_be():
     traces = []
 

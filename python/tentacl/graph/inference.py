@@ -104,7 +104,11 @@ def infer(op: str, operands: Operands, parameters: Parameters) -> Results:
         return False
 
     # Dims that cannot change alone are tied to each other, or to a fixed size.
-    tied = [dim for dim in dims if not vary([dim]) and sample[dim] in (usual, usual * 32)]
+    stuck = [dim for dim in dims if not vary([dim])]
+    tied = [dim for dim in stuck if sample[dim] in (usual, usual * 32)]
+    for dim in stuck:  # One that has to match a fixed size may still broadcast to it.
+        if sample[dim] not in (1, usual, usual * 32) and (results := ask(Sizes(sample | {dim: 1}))):
+            trials.append(([dim], 1, results))
     if len(tied) > 1 and not vary(tied):
         for pair in itertools.islice(itertools.combinations(tied, 2), _MAX_TRIALS):
             vary(list(pair))

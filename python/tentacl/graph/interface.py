@@ -70,7 +70,8 @@ class Inputs:
             return given
         array, dtype = as_array(given, f"input {name!r}"), self.values[name].dtype
         kinds = "biu" if dtype.kind in "iu" else "b" if dtype.kind == "b" else "biuf"
-        if isinstance(given, int | float | list | tuple) and array.dtype.kind in kinds:
+        suits = array.dtype.kind in kinds or array.size == 0
+        if isinstance(given, int | float | list | tuple) and suits:
             return np.asarray(given, dtype)
         self._check_dtype(name, array.dtype.newbyteorder("="))
         return array if array.dtype.isnative and array.flags.aligned else well_stored(array)

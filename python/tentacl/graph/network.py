@@ -75,9 +75,11 @@ class Network:
         _check_fit("update: the value", following, state)
         self._next_states[state] = following
 
-    def output(self, name: str, value: Operand) -> None:
-        """Declare an output, which may be a QTensor."""
+    def output(self, name: str, value: Operand | Dim) -> None:
+        """Declare an output, which may be a QTensor or a dynamic size."""
         _check_name("output", name, self._outputs)
+        if isinstance(value, Dim):
+            value = self.constant(np.zeros((), "int64" if value.integral else "float32")) + value
         if isinstance(value, QTensor):
             for field in filter(is_data, vars(value).values()):
                 self._graph.value_of(field, "output")

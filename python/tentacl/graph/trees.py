@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Structure(NamedTuple):
     """A tree without its leaves. It is hashable if all else in the tree is."""
@@ -37,7 +39,8 @@ def flatten(tree: Any, is_leaf: Callable[[Any], bool], leaves: list[Any]) -> Str
     items = _items(tree)
     if items is None:
         # 1, 1.0 and True are equal, as are 0.0 and -0.0, but they may trace differently.
-        return Structure(_STATIC, (tree, type(tree), isinstance(tree, float) and repr(tree)))
+        is_inexact = isinstance(tree, float | complex | np.inexact)
+        return Structure(_STATIC, (tree, type(tree), is_inexact and repr(tree)))
     children = tuple([flatten(child, is_leaf, leaves) for child in items.values()])
     return Structure(dict if isinstance(tree, dict) else type(tree), tuple(items), children)
 
