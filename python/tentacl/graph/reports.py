@@ -73,11 +73,15 @@ class PlanReport:
     arena_bytes: int  # The memory of all intermediate values.
     peak_live_bytes: int  # The most that is in use at one time, which no arena can beat.
 
+    @property
+    def summary(self) -> str:
+        return f"{len(self.steps)} steps; an arena of {self.arena_bytes:,} bytes"
+
     def __repr__(self) -> str:
         return table(
             ["operator", "result", "device", "kernel", "why there"],
             ([s.label, s.shape, s.device, s.kernel, s.reason] for s in self.steps),
-            f"{len(self.steps)} steps; an arena of {self.arena_bytes:,} bytes",
+            self.summary,
         )
 
 
@@ -135,6 +139,10 @@ class Profile:
         with open(path, "w", encoding="utf-8") as file:
             json.dump({"traceEvents": events}, file)
 
+    @property
+    def summary(self) -> str:
+        return f"{len(self.steps)} steps in {self.seconds * 1e3:.3f} ms"
+
     def __repr__(self) -> str:
         return table(
             ["operator", "result", "device", "kernel", "us", "GFLOP/s", "GB/s"],
@@ -143,7 +151,7 @@ class Profile:
                 + [f"{figure:8.1f}" for figure in (s.seconds * 1e6, s.gflops, s.gbps)]
                 for s in self.steps
             ),
-            f"{len(self.steps)} steps in {self.seconds * 1e3:.3f} ms",
+            self.summary,
         )
 
 

@@ -44,21 +44,24 @@ class Verification:
     def __bool__(self) -> bool:
         return self.first_divergence is None
 
-    def __repr__(self) -> str:
+    @property
+    def summary(self) -> str:
         first = self.first_divergence
-        verdict = f"all {len(self.steps)} steps agree with the CPU"
-        if first:
-            verdict = (
-                f"the first to diverge is step {self.steps.index(first)}, {first.label}, "
-                f"in {first.kernel} on {first.device.name}"
-            )
+        if first is None:
+            return f"all {len(self.steps)} steps agree with the CPU"
+        return (
+            f"the first to diverge is step {self.steps.index(first)}, {first.label}, "
+            f"in {first.kernel} on {first.device.name}"
+        )
+
+    def __repr__(self) -> str:
         return table(
             ["operator", "result", "device", "kernel", "error", ""],
             (
                 [s.label, s.shape, s.device, s.kernel, f"{s.error:.1e}", "DIVERGES" * s.diverges]
                 for s in self.steps
             ),
-            verdict,
+            self.summary,
         )
 
 
