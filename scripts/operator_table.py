@@ -18,6 +18,8 @@ COLUMNS: dict[str, list[Any]] = {
 }
 NOT_OPERATORS = {
     "asarray",
+    "compile",
+    "load",
     "devices",
     "empty",
     "empty_cache",

@@ -131,9 +131,9 @@ def test_constants_are_copied_unless_borrowed(backend):
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
 def test_plans_share_weights_that_are_widened_and_packed_once(backend, dtype, rng):
     weight = rng.standard_normal((256, 3, 3, 64)).astype(dtype)
-    model = network(lambda x: tc.conv2d(x, weight), backend, x=(1, None, 12, 64))
+    model = network(lambda x: tc.conv2d(x, weight, stride=2), backend, x=(1, None, 12, 64))
     x = rng.standard_normal((1, 12, 12, 64), "float32")
-    assert_agrees(model(x), tc.conv2d(x, weight))
+    assert_agrees(model(x), tc.conv2d(x, weight, stride=2))
     before = tc.memory_stats().live_bytes
     for height in range(3, 12):
         model(x[:, :height])
@@ -246,6 +246,23 @@ def test_a_function_that_reads_its_sizes_is_traced_for_each():
     for rows in (2, 3, 4, 3):
         total, count = model(ramp(rows, 2))
         assert (total.tolist(), count) == (ramp(rows, 2).sum(0).tolist(), rows)
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [
+        lambda n: {2: 10, 3: 100}.get(n, 1),
+        lambda n: 5 if (n, 1) in {(3, 1)} else 1,
+        lambda n: 7 if isinstance(n, int) else 1,
+        lambda n: len(f"{n:}"),
+        lambda n: (n > 2) + 1,
+    ],
+)
+def test_looking_at_a_size_never_changes_a_result(factor):
+    model = tc.compile(lambda x: x * factor(x.shape[0]), device="cpu")
+    for size in (2, 3, 10, 2):
+        x = np.ones(size, "int32")
+        assert_agrees(model(x), x * factor(size))
 
 
 def test_arguments_and_results_keep_their_structure():

@@ -3,6 +3,7 @@
 import itertools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from weakref import WeakValueDictionary
 _serials = itertools.count()
 _interned: "WeakValueDictionary[object, Dim]" = WeakValueDictionary()
 _reader: "ContextVar[Callable[[Dim], Any] | None]" = ContextVar("reader", default=None)
+_BYSTANDERS = {*sys.stdlib_module_names, "numpy"}
 
 
 @contextmanager
@@ -23,6 +25,22 @@ def reading_dims(reader: "Callable[[Dim], Any]") -> Iterator[None]:
         yield
     finally:
         _reader.reset(token)
+
+
+def _note_inspection(dim: "Dim") -> None:
+    """Count it as read if the user's code hashes it, prints it, or asks for its type.
+
+    Each of those would else give another answer than a number does, and no error.
+    """
+    if (reader := _reader.get()) is None:
+        return
+    frame: Any = sys._getframe(2)
+    while (package := frame.f_globals.get("__name__", "").partition(".")[0]) in _BYSTANDERS:
+        frame = frame.f_back or frame
+        if frame.f_back is None:
+            break
+    if package != "tentacl":
+        reader(dim)
 
 
 def _operator(function: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
@@ -39,6 +57,10 @@ def _deferred(function: Callable[..., Any], *, keeps_integers: bool = False) -> 
     return lambda *args: derive(
         function, *args, integral=keeps_integers and all(map(_is_integral, args))
     )
+
+
+def _comparison(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, b: derive(function, a, b)
 
 
 def _is_integral(x: object) -> bool:
@@ -129,13 +151,21 @@ class Dim:
     __truediv__ = _operator(_deferred(operator.truediv))
     __rtruediv__ = _operator(_deferred(operator.truediv), reflected=True)
     __and__ = __rand__ = _operator(_deferred(operator.and_, keeps_integers=True))
-    __lt__ = _operator(_deferred(operator.lt))
-    __le__ = _operator(_deferred(operator.le))
-    __gt__ = _operator(_deferred(operator.gt))
-    __ge__ = _operator(_deferred(operator.ge))
-    __eq__ = _operator(lambda a, b: a is b or _deferred(operator.eq)(a, b))
-    __ne__ = _operator(lambda a, b: a is not b and _deferred(operator.ne)(a, b))
-    __hash__ = object.__hash__
+    __lt__ = _operator(_comparison(operator.lt))
+    __le__ = _operator(_comparison(operator.le))
+    __gt__ = _operator(_comparison(operator.gt))
+    __ge__ = _operator(_comparison(operator.ge))
+    __eq__ = _operator(lambda a, b: a is b or _comparison(operator.eq)(a, b))
+    __ne__ = _operator(lambda a, b: a is not b and _comparison(operator.ne)(a, b))
+
+    def __hash__(self) -> int:
+        _note_inspection(self)
+        return id(self) >> 4
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        _note_inspection(self)
+        return Dim
 
     def __neg__(self) -> Any:
         return _multiply(self, -1)
@@ -174,6 +204,7 @@ class Dim:
         raise TypeError(f"{name}: beside a dynamic size, an array must come from net.constant")
 
     def __repr__(self) -> str:
+        _note_inspection(self)
         return self.name
 
 

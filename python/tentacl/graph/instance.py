@@ -16,6 +16,7 @@ class Instance:
 
     def __init__(self, graph: Graph, sizes: Sizes) -> None:
         self.graph, self.sizes = graph, sizes
+        self._shapes: dict[Value, tuple[int, ...]] = {}
         self.definitions: dict[Node, Definition] = {}
         for node in graph.nodes:
             if node.op == "reshape":
@@ -26,8 +27,11 @@ class Instance:
     def shape(self, value: Value) -> Any:
         if value.is_static:
             return value.shape
-        sizes = self.sizes
-        return tuple([sizes[size] if type(size) is Dim else size for size in value.shape])
+        shape = self._shapes.get(value)
+        if shape is None:
+            sizes = [self.sizes[size] if type(size) is Dim else size for size in value.shape]
+            shape = self._shapes[value] = tuple(sizes)  # type: ignore[arg-type]
+        return shape
 
     def nbytes(self, values: Sequence[Value]) -> int:
         return sum(math.prod(self.shape(x)) * x.dtype.itemsize for x in values)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, overload
 
-from tentacl._core.dims import Dim, Size
+from tentacl._core.dims import Dim, Size, reading_dims
 from tentacl._core.native import Plan, Tensor, as_array, signature, well_stored
 from tentacl.graph.executable import Executable, check_precision
 from tentacl.graph.graph import Graph
@@ -40,6 +40,21 @@ def _stored(x: Any) -> Any:
         return x
     array = as_array(x, "compile")
     return array if array.dtype.isnative else well_stored(array)
+
+
+def _without_reading_sizes(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Raise if the function looks at a Dim, even where it catches the error that this gives."""
+    read: list[TypeError] = []
+
+    def refuse(_: Dim) -> None:
+        read.append(TypeError("the function reads a dynamic size"))
+        raise read[-1]
+
+    with reading_dims(refuse):
+        result = function(*args, **kwargs)
+    if read:
+        raise TypeError(*read[0].args)
+    return result
 
 
 class TracedModel(Model):
@@ -143,7 +158,7 @@ class TracedModel(Model):
         arguments = flatten(self._signature.bind(*args, **kwargs).arguments, is_data, named)
         names = dict(zip(named, leaf_names(arguments), strict=True))
         leaves: list[Any] = []
-        result = {"output": self._function(*args, **kwargs)}
+        result = {"output": _without_reading_sizes(self._function, args, kwargs)}
         results = flatten(result, lambda x: is_data(x) or isinstance(x, Dim), leaves)
         outputs = [graph.value_of(x, "compile") for x in leaves]
         inputs = {names[value]: value for value in values}
