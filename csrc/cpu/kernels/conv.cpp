@@ -87,7 +87,7 @@ class ChannelsLast final : public BlockedGemm<T> {
     Corner corners[kTallRows];
     bool inside = true;
     int rows = 0;
-    for (; rows < piece.count && !is_inner(); ++rows) {
+    for (; rows < std::min<int64_t>(piece.count, this->gathered_rows()) && !is_inner(); ++rows) {
       const int64_t y = y_.start(oy), x = x_.start(ox);
       corners[rows] = {y, x, image + y * strides_[1] + x * strides_[2]};
       inside &= y >= 0 && y + y_.span() <= y_.input && x >= 0 && x + x_.span() <= x_.input;

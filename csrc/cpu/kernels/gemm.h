@@ -57,7 +57,8 @@ class BlockedGemm : public Kernel {
         epilogue_(step.activation),
         streamed_(streamed),
         has_weight_zero_(step.requantize.has_weight_zero),
-        result_step_(size_of(operands.back().dtype()) / sizeof(ResultOf<T>)) {
+        result_step_(size_of(operands.back().dtype()) / sizeof(ResultOf<T>)),
+        group_rows_(rows_in_group()) {
     tile_.accumulates = step.accumulates;
     tile_.c_stride = shape_.c.row * result_step_;
     tile_.result = operands.back().dtype();
@@ -88,7 +89,7 @@ class BlockedGemm : public Kernel {
   }
 
  protected:
-  static constexpr int64_t kWidth = kPanelWidth<T>;
+  static constexpr int64_t kWidth = kPanelWidth<T>, kMostRows = 8 * kTallRows;
 
   // Part of a factor: a piece of the depth, for some rows of a or some columns of b.
   struct Piece {
@@ -103,14 +104,15 @@ class BlockedGemm : public Kernel {
   };
 
   bool has_bias() const { return shape_.has_bias; }
-  int group_rows() const { return shape_.columns <= kLanes<T> ? kTallRows : kTileRows; }
+  int gathered_rows() const { return shape_.columns <= kLanes<T> ? kTallRows : kTileRows; }
 
   // Finds the piece's rows of a, or the first of them, in place or by gathering.
   virtual Rows<T> fetch_rows(const T* a, Piece piece, Gathering into) const {
     a += piece.first * shape_.a.row + piece.k * shape_.a.column;
     if (shape_.a.column == 1) return {a, shape_.a.row, int(piece.count), piece.depth};
-    copy_block(into.rows, {a, shape_.a.row, shape_.a.column}, piece.count, piece.depth);
-    return {into.rows.data, into.rows.row_stride, int(piece.count), piece.depth};
+    const int count = std::min<int64_t>(piece.count, gathered_rows());
+    copy_block(into.rows, {a, shape_.a.row, shape_.a.column}, count, piece.depth);
+    return {into.rows.data, into.rows.row_stride, count, piece.depth};
   }
 
   // Copies up to kWidth columns of b into a panel.
@@ -121,6 +123,14 @@ class BlockedGemm : public Kernel {
   }
 
  private:
+  // Short tiles are called for many rows at once, while those and their results stay in L1.
+  int64_t rows_in_group() const {
+    constexpr int64_t kBytes = 16 << 10;
+    const int64_t row_bytes = (blocking_.depth + blocking_.task_columns) * sizeof(T);
+    return std::clamp<int64_t>(kBytes / row_bytes / kTallRows * kTallRows, gathered_rows(),
+                               kMostRows);
+  }
+
   int64_t panel_columns(int64_t column) const { return std::min(kWidth, shape_.columns - column); }
 
   Buffer packed(const T* b) const {
@@ -185,7 +195,7 @@ class BlockedGemm : public Kernel {
     const int64_t end_column = std::min(first_column + blocking_.task_columns, shape_.columns);
     Tile<T> tile = tile_;
     Gathering gathering{scratch.rows, 0};
-    [[maybe_unused]] T row_terms[kTallRows];
+    [[maybe_unused]] T row_terms[kMostRows];
     if constexpr (kIsQuantized<T>)
       gathering.padding =
           (item.bias[Requantize::Padding * tile.table_stride] * 0x01010101u) ^ tile.flip;
@@ -195,8 +205,8 @@ class BlockedGemm : public Kernel {
       tile.accumulates |= k > 0;
       tile.clamps = finishes && epilogue_.clamps;
       for (int64_t row = first_row; row < end_row; row += tile.a.count) {
-        tile.a = fetch_rows(item.a, {k, depth, row, std::min<int64_t>(group_rows(), end_row - row)},
-                            gathering);
+        tile.a =
+            fetch_rows(item.a, {k, depth, row, std::min(group_rows_, end_row - row)}, gathering);
         if constexpr (kIsQuantized<T>) {
           if (has_weight_zero_) {
             sum_rows(tile, row_terms);
@@ -238,7 +248,7 @@ class BlockedGemm : public Kernel {
   const Blocking blocking_;
   const Epilogue<T> epilogue_;
   const bool streamed_, has_weight_zero_;
-  const int64_t result_step_;
+  const int64_t result_step_, group_rows_;
   Tile<T> tile_{};  // What all tiles have in common.
   // After prepare(): each distinct b, by its offset, as panels over the whole depth.
   std::unordered_map<int64_t, Buffer> prepared_;

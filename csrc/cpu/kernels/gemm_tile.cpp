@@ -8,10 +8,11 @@ namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
 template <class T, int kRows, int kVectors, bool kNativeBytes>
-void multiply(const Tile<T>& tile) {
+TENTACL_INLINE void multiply_rows(const Tile<T>& tile, int64_t first) {
   using V = Vec<T>;
   constexpr int N = kLanes<T>;
   V sums[kRows][kVectors];
+  ResultOf<T>* const c = tile.c + first * tile.c_stride;
   const auto each_sum = [&](const auto& body) TENTACL_LAMBDA {
     unroll<kRows>([&](auto r) TENTACL_LAMBDA {
       unroll<kVectors>([&](auto v) TENTACL_LAMBDA { body(sums[r][v], r, v); });
@@ -19,14 +20,14 @@ void multiply(const Tile<T>& tile) {
   };
   each_sum([&](V& sum, int r, int v) TENTACL_LAMBDA {
     sum = V{};
-    if (v * sizeof(V) % 64 == 0) __builtin_prefetch(tile.c + r * tile.c_stride + v * N, 1);
+    if (v * sizeof(V) % 64 == 0) __builtin_prefetch(c + r * tile.c_stride + v * N, 1);
   });
 
   const T* b = tile.b;
   const int64_t a_stride = tile.a.stride, b_stride = tile.b_stride;
   [[maybe_unused]] const Vec<int32_t> flip = splat(tile.flip);
   for (const int64_t run : tile.a.runs) {
-    const T* a = tile.a.data + run;
+    const T* a = tile.a.data + first * a_stride + run;
 #pragma GCC unroll 2
     for (const T* end = a + tile.a.run_length; a != end; ++a, b += b_stride) {
       V row[kVectors];
@@ -41,7 +42,6 @@ void multiply(const Tile<T>& tile) {
     }
   }
 
-  ResultOf<T>* const c = tile.c;
   const int64_t c_stride = tile.c_stride;
   const int last_lanes = tile.columns - (kVectors - 1) * N;
   const auto lanes_of = [&](auto v) TENTACL_LAMBDA {
@@ -52,7 +52,8 @@ void multiply(const Tile<T>& tile) {
     each_sum([&](V& sum, int, auto v)
                  TENTACL_LAMBDA { sum += load(tile.column_bias + v * N, lanes_of(v)); });
   }
-  if (tile.row_bias) each_sum([&](V& sum, int r, int) TENTACL_LAMBDA { sum += tile.row_bias[r]; });
+  if (tile.row_bias)
+    each_sum([&](V& sum, int r, int) TENTACL_LAMBDA { sum += tile.row_bias[first + r]; });
   if constexpr (kIsQuantized<T>) {
     const bool is_wide = size_of(tile.result) == 4, is_real = tile.result == DType::Float32;
     unroll<kVectors>([&](auto v) TENTACL_LAMBDA {
@@ -80,24 +81,29 @@ void multiply(const Tile<T>& tile) {
   }
 }
 
+// Does the rows from `first` on, for as long as they fill tiles, and returns the next.
+template <class T, int kRows, int kVectors, bool kNativeBytes>
+int multiply(const Tile<T>& tile, int first) {
+  for (; first + kRows <= tile.a.count; first += kRows)
+    multiply_rows<T, kRows, kVectors, kNativeBytes>(tile, first);
+  return first;
+}
+
 template <class T, bool kNativeBytes>
 void multiply_any_size(const Tile<T>& tile) {
   static constexpr auto kBySize = []<int... I>(std::integer_sequence<int, I...>) {
     return std::array{multiply<T, I / kTileVectors + 1, I % kTileVectors + 1, kNativeBytes>...};
   }(std::make_integer_sequence<int, kTileRows * kTileVectors>());
-  const int rows = tile.a.count, last_vector = (tile.columns - 1) / kLanes<T>;
-  if (rows <= kTileRows) return kBySize[(rows - 1) * kTileVectors + last_vector](tile);
+  const int last_vector = (tile.columns - 1) / kLanes<T>;
+  int done = 0;
   if constexpr (std::is_same_v<T, float> || kNativeBytes) {
-    if (rows == kTallRows && last_vector == 0) return multiply<T, kTallRows, 1, kNativeBytes>(tile);
+    if (last_vector == 0) done = multiply<T, kTallRows, 1, kNativeBytes>(tile, 0);
   }
-  Tile<T> half = tile;
-  half.a.count = rows / 2;
-  multiply_any_size<T, kNativeBytes>(half);
-  half.a.data += half.a.count * half.a.stride;
-  half.c += half.a.count * half.c_stride;
-  if (half.row_bias) half.row_bias += half.a.count;
-  half.a.count = rows - rows / 2;
-  multiply_any_size<T, kNativeBytes>(half);
+  while (done < tile.a.count) {
+    // Two middling tiles beat a whole one and a sliver.
+    const int left = tile.a.count - done, rows = left == 8 ? 4 : std::min(left, kTileRows);
+    done = kBySize[(rows - 1) * kTileVectors + last_vector](tile, done);
+  }
 }
 
 }  // namespace

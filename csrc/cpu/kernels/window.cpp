@@ -57,7 +57,7 @@ class WindowKernel : public Kernel {
   // The windows are neighbours along one axis. tap(across, along) gives the vector that lies
   // `along` input positions from the start of the first, and weight(across, k) that of tap k.
   // divisor(w) is for an average.
-  template <class Tap, class Weight, class Divisor>
+  template <bool kSquare = false, class Tap, class Weight, class Divisor>
   TENTACL_INLINE void reduce(V (&results)[kWindows], const WindowAxis& across_axis,
                              const WindowAxis& axis, V bias, const Tap& tap, const Weight& weight,
                              const Divisor& divisor) const {
@@ -71,7 +71,8 @@ class WindowKernel : public Kernel {
       if (kTwoLevels)
         each([&](int w) TENTACL_LAMBDA { results[w] += std::exchange(recent[w], V{}); });
     };
-    for (int64_t across = 0, unsettled = 0; across < across_axis.kernel; ++across) {
+    int64_t unsettled = 0;
+    const auto add_line = [&](int64_t across) TENTACL_LAMBDA {
       const auto add = [&](int w, int64_t k, V value) TENTACL_LAMBDA {
         V& total = kTwoLevels ? recent[w] : results[w];
         if constexpr (kReduction == Window::Max) total = maximum(total, value);
@@ -93,6 +94,11 @@ class WindowKernel : public Kernel {
           if (++unsettled % Window::kTapsPerSum == 0) settle();
         }
       }
+    };
+    if constexpr (kSquare) {
+      unroll<kKnown.taps>(add_line);
+    } else {
+      for (int64_t across = 0; across < across_axis.kernel; ++across) add_line(across);
     }
     settle();
     if constexpr (kReduction == Window::Average) {
@@ -142,60 +148,78 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
         const int64_t image = row / shape_[1], oy = row % shape_[1];
         Stored* to =
             operands[this->result_].template host<Stored>() + image * out_[0] + oy * out_[1];
-        for (int64_t ox = 0; ox < shape_[2]; ox += kWindows) {
-          run_pixels(operands, operands[0].host<Stored>() + image * in_[0], to, oy, ox);
-        }
+        run_row(operands, operands[0].host<Stored>() + image * in_[0], to, oy);
         if constexpr (!kQuantized) epilogue_.finish(scratch, to, shape_[2], out_[2], shape_[3]);
       }
     });
   }
 
  private:
-  void run_pixels(const Address* operands, const Stored* image, Stored* row, int64_t oy,
-                  int64_t first) const {
+  // Each vector of channels goes along a stretch of the row, so that its weights stay in registers.
+  void run_row(const Address* operands, const Stored* image, Stored* row, int64_t oy) const {
+    constexpr int kTaps = kKnown.taps, kHeld = kReduction == Window::Depthwise ? kTaps : 0;
+    constexpr int64_t kStretchBytes = 8 << 10;
     const T *weights = this->weights(operands), *biases = this->biases(operands);
-    const int64_t top = y_.start(oy), left = x_.start(first), width = x_.input, height = y_.input;
-    const int64_t down = y_.dilation * in_[1], pitch = in_[2], out_pitch = out_[2];
+    const int64_t top = y_.start(oy), width = x_.input, height = y_.input, dilation = y_.dilation;
+    const int64_t down = dilation * in_[1], pitch = in_[2], out_pitch = out_[2],
+                  outputs = shape_[2];
     const int64_t weight_down = this->weight_[1], weight_across = this->weight_[2];
-    [[maybe_unused]] const int64_t table_stride = table_stride_;
-    const int pixels = std::min<int64_t>(kWindows, shape_[2] - first);
+    const int64_t stride = x_.stride, origin = x_.start(0),
+                  reach = (kWindows - 1) * stride + x_.span();
+    const int64_t stretch =
+        round_up(std::max<int64_t>(kStretchBytes / (shape_[3] * sizeof(Stored)), 16), kWindows);
+    const bool has_all_rows = top >= 0 && top + y_.span() <= height;
     const V padding =
         splat(kQuantized ? biases[Requantize::Padding * table_stride_] : Base::kPadding);
-    const Stored* corner = image + top * in_[1] + left * pitch;
-    const auto sweep = [&](const auto& inside) TENTACL_LAMBDA {
+    for (int64_t begin = 0; begin < outputs; begin += stretch) {
       for_each_vector<N>(shape_[3], [&](int64_t c, auto lanes) TENTACL_LAMBDA {
-        V results[kWindows];
-        this->reduce(
-            results, y_, x_, biases ? load(biases + c, lanes) : V{},
-            [&](int64_t ky, int64_t x) TENTACL_LAMBDA {
-              if (!inside(ky, x)) return padding;
-              const Stored* from = corner + c + ky * down + x * pitch;
-              if constexpr (kQuantized) return load_widened(from, lanes);
-              if constexpr (!kQuantized) return load(from, lanes);
-            },
-            [&](int64_t ky, int64_t kx) TENTACL_LAMBDA {
-              return load(weights + c + ky * weight_down + kx * weight_across, lanes);
-            },
-            [&](int w) TENTACL_LAMBDA {
-              return splat(T(this->row_counts_[oy] * this->column_counts_[first + w]));
+        const auto weight_at = [&](int64_t ky, int64_t kx) TENTACL_LAMBDA {
+          return load(weights + c + ky * weight_down + kx * weight_across, lanes);
+        };
+        V held[kHeld * kHeld + 1];
+        unroll<kHeld * kHeld>([&](int i)
+                                  TENTACL_LAMBDA { held[i] = weight_at(i / kHeld, i % kHeld); });
+        const V bias = biases ? load(biases + c, lanes) : V{};
+        [[maybe_unused]] const auto finish = [&]() TENTACL_LAMBDA {
+          if constexpr (kQuantized) return Requantizer(biases + c, table_stride_, lanes);
+          if constexpr (!kQuantized) return 0;
+        }();
+        for (int64_t first = begin; first < std::min(begin + stretch, outputs); first += kWindows) {
+          const int64_t left = origin + first * stride;
+          const Stored* const corner = image + top * in_[1] + left * pitch + c;
+          V results[kWindows];
+          const auto reduce = [&](const auto& inside) TENTACL_LAMBDA {
+            this->template reduce<(kTaps > 0)>(
+                results, y_, x_, bias,
+                [&](int64_t ky, int64_t x) TENTACL_LAMBDA {
+                  if (!inside(ky, x)) return padding;
+                  const Stored* from = corner + ky * down + x * pitch;
+                  if constexpr (kQuantized) return load_widened(from, lanes);
+                  if constexpr (!kQuantized) return load(from, lanes);
+                },
+                [&](int64_t ky, int64_t kx)
+                    TENTACL_LAMBDA { return kHeld ? held[ky * kHeld + kx] : weight_at(ky, kx); },
+                [&](int w) TENTACL_LAMBDA {
+                  return splat(T(this->row_counts_[oy] * this->column_counts_[first + w]));
+                });
+          };
+          if (has_all_rows && left >= 0 && left + reach <= width) {
+            reduce([](int64_t, int64_t) { return true; });
+          } else {
+            reduce([&](int64_t ky, int64_t x) TENTACL_LAMBDA {
+              return uint64_t(top + ky * dilation) < uint64_t(height) &&
+                     uint64_t(left + x) < uint64_t(width);
             });
-        unroll<kWindows>([&](int w) TENTACL_LAMBDA {
-          if (w >= pixels) return;
-          Stored* to = row + (first + w) * out_pitch + c;
-          if constexpr (kQuantized)
-            Requantizer(biases + c, table_stride, lanes).store(to, results[w], lanes);
-          if constexpr (!kQuantized) store(to, results[w], lanes);
-        });
+          }
+          unroll<kWindows>([&](int w) TENTACL_LAMBDA {
+            if (w > 0 && first + w >= outputs) return;
+            Stored* to = row + (first + w) * out_pitch + c;
+            if constexpr (kQuantized) finish.store(to, results[w], lanes);
+            if constexpr (!kQuantized) store(to, results[w], lanes);
+          });
+        }
       });
-    };
-    if (top >= 0 && top + y_.span() <= height && left >= 0 &&
-        x_.start(first + kWindows - 1) + x_.span() <= width) {
-      return sweep([](int64_t, int64_t) { return true; });
     }
-    sweep([&, dilation = y_.dilation](int64_t ky, int64_t x) TENTACL_LAMBDA {
-      return uint64_t(top + ky * dilation) < uint64_t(height) &&
-             uint64_t(left + x) < uint64_t(width);
-    });
   }
 
   const int64_t table_stride_;
@@ -333,6 +357,7 @@ std::unique_ptr<Kernel> make(std::string_view variant, const Window& window,
   const bool planes = variant == "window.planes";
   if constexpr (sizeof...(kOthers) > 0) {
     if (!kKnown.matches(planes ? window.y : window.x) ||
+        (!planes && window.y.kernel != kKnown.taps) ||
         window.y.kernel * window.x.kernel > Window::kTapsPerSum) {
       return make<T, Stored, kReduction, kOthers...>(variant, window, operands);
     }

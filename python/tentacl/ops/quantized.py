@@ -151,7 +151,8 @@ class QTensor:
         # This runs on every call, so it makes few calls and no comprehensions.
         output_axes = _OUTPUT_AXES.get(name)
         quantized: Any = operands[:2] if output_axes else operands
-        values, quantizations = [], []
+        values = []
+        quantizations: list[Any] = []
         for x in quantized:
             if not isinstance(x, QTensor):
                 raise TypeError(
