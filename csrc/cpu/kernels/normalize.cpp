@@ -1,4 +1,6 @@
 // Each row is read two or three times, which after the first is from cache.
+#include <tuple>
+
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/lines.h"
 #include "cpu/kernels/vector_math.h"
@@ -72,18 +74,34 @@ class RowNormalization final : public Kernel {
     });
   }
 
-  T mean_of(const T* x) const {
-    const T a = x[0], b = x[lines_.length / 2], c = x[lines_.length - 1];
+  T squares_about(const T* x, T mean) const {
+    return sum(
+        x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return (value - mean) * (value - mean); });
+  }
+
+  // The mean, and the sum of squares about it. The mean is summed as distances from a pivot, and
+  // again from itself if that pivot was an outlier.
+  std::pair<T, T> moments_of(const T* x) const {
+    constexpr T kFarDeviations = 8;
+    const T a = x[0], b = x[lines_.length / 2], c = x[lines_.length - 1], count = lines_.length;
+    const auto mean_from = [&](T pivot) TENTACL_LAMBDA {
+      return pivot +
+             sum(x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return value - pivot; }) / count;
+    };
     const T pivot = std::max(std::min(a, b), std::min(std::max(a, b), c));
-    return pivot + sum(x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return value - pivot; }) /
-                       lines_.length;
+    const T mean = mean_from(pivot), squares = squares_about(x, mean),
+            gap = (mean - pivot) / kFarDeviations;
+    return {gap * gap * count > squares ? mean_from(mean) : mean, squares};
   }
 
   void standardize(T* const* rows) const {
     const T *x = rows[0], count = lines_.length, parameter = step_.parameter;
-    const T mean = step_.kind == Normalize::Standardize ? mean_of(x) : 0;
-    const T squares = sum(
-        x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return (value - mean) * (value - mean); });
+    T mean = 0, squares;
+    if (step_.kind == Normalize::Standardize) {
+      std::tie(mean, squares) = moments_of(x);
+    } else {
+      squares = squares_about(x, 0);
+    }
     const T factor =
         1 / (step_.kind == Normalize::UnitLength ? maximum(std::sqrt(squares), parameter)
                                                  : std::sqrt(squares / count + parameter));
