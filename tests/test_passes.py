@@ -286,6 +286,13 @@ def test_float16_is_stored_between_float32_ends(backend):
     assert pool.launches > 1 or pool.bytes == 2 * 8 * 16 * (8 * 8 + 4 * 4)
 
 
+def test_a_float16_network_keeps_float32_between_its_products(backend):
+    first, second = np.full((4, 4), 300, "float16"), np.full((4, 2), 2**-10, "float16")
+    model = tc.compile(lambda x: tc.matmul(tc.relu(tc.matmul(x, first)), second), device=backend)
+    result = model(np.full(4, 256, "float16"))
+    np.testing.assert_array_equal(result, np.float16([1200, 1200]), strict=True)
+
+
 @pytest.mark.parametrize("square", [lambda y: y * y, lambda y: tc.activate(y, "square")])
 def test_float16_leaves_squares_in_float32(square):
     weight = np.full((4, 3), 100, "float32")

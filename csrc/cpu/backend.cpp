@@ -105,14 +105,14 @@ class CpuBackend final : public Backend {
   }
   std::vector<std::string_view> variants() const override {
     return {
-        "elementwise.direct", "elementwise.tiled",   "gemm.packed",        "gemm.streamed",
-        "gemm.dot",           "bytes.widened",       "conv.channels_last", "conv.channels_first",
-        "window.channels",    "window.planes",       "reduce.along",       "reduce.across",
-        "scan.along",         "scan.across",         "normalize.rows",     "gather.slices",
-        "gather.table",       "gather.vectors",      "gather.elements",    "scatter.rows",
-        "concatenate.blocks", "resample.planes",     "resample.channels",  "sort.select",
-        "sort.network",       "fourier.lanes",       "suppress.greedy",    "conv.winograd",
-        "moments.across",     "elementwise.shuffled"};
+        "elementwise.direct", "elementwise.tiled",    "gemm.packed",        "gemm.streamed",
+        "gemm.dot",           "bytes.widened",        "conv.channels_last", "conv.channels_first",
+        "window.channels",    "window.planes",        "reduce.along",       "reduce.across",
+        "scan.along",         "scan.across",          "normalize.rows",     "gather.slices",
+        "gather.table",       "gather.vectors",       "gather.elements",    "scatter.rows",
+        "concatenate.blocks", "resample.planes",      "resample.channels",  "sort.select",
+        "sort.network",       "fourier.lanes",        "suppress.greedy",    "conv.winograd",
+        "moments.across",     "elementwise.shuffled", "conv.strips",        "conv.patches"};
   }
   bool can_hold(const TensorInfo&) const override { return true; }
   int64_t max_allocation() const override { return INT64_MAX; }

@@ -23,6 +23,10 @@ def view_cases():
     yield Case("reshape", f32(0, 6), (3, 0))
     yield Case("transpose", Array((3, 34, 35), "int16"), (2, 0, 1))
     yield Case("transpose", Array((3, 4), "complex128"))
+    for planes, dtype in [(2, "float64"), (3, "uint8"), (3, "float32"), (4, "int16")]:
+        yield Case("transpose", Array((planes, 5, 15), dtype), (1, 2, 0))
+    for width in (3, 7, 13):
+        yield Case("pad", Array((40, width), "uint8"), ((0, 0), (0, 1)))
     yield Case("broadcast_to", f32(3, 1), (2, 3, 5))
     yield Case("slice", f32(4, 5, 6), (1, 0, 2), (2, -1, 0))
     yield Case("slice", f32(4, 5, 6), (1, 0, 2), (2, -1, 3))

@@ -81,9 +81,53 @@ TENTACL_INLINE void copy_reversed(T* to, const T* from, int64_t count) {
   for (; i < count; ++i) std::memcpy(to + i, from - i, sizeof(T));
 }
 
+// Adds the lanes of output vector kPart that come from plane kPlane, as spaced_lane does.
+template <int N, int kPlanes, int kPart, int kPlane>
+constexpr int woven_lane(int i) {
+  const int plane = (kPart * N + i) % kPlanes, lane = (kPart * N + i) / kPlanes;
+  return plane == kPlane ? N + lane : kPlane == 1 && plane == 0 ? lane : i;
+}
+
+// The reverse of copy_spaced, for every plane at once: an image becomes channels-last.
+template <int kPlanes, class T>
+void weave(T* to, const T* from, int64_t plane_stride, int64_t count) {
+  constexpr int N = kSquare<T>;
+  for (; count >= N; count -= N, from += N, to += kPlanes * N) {
+    Vec<T, N> planes[kPlanes];
+    unroll<kPlanes>([&](auto j)
+                        TENTACL_LAMBDA { planes[j] = load<T, N>(from + j * plane_stride); });
+    unroll<kPlanes>([&](auto part) TENTACL_LAMBDA {
+      Vec<T, N> result = planes[0];
+      unroll<kPlanes - 1>([&](auto j) TENTACL_LAMBDA {
+        result = shuffle<woven_lane<N, kPlanes, part, j + 1>>(result, planes[j + 1]);
+      });
+      store(to + part * N, result);
+    });
+  }
+  for (int64_t i = 0; i < count * kPlanes; ++i)
+    to[i] = from[i % kPlanes * plane_stride + i / kPlanes];
+}
+
+// A row of kBytes to twice that is two moves, which may overlap.
+template <int kBytes>
+TENTACL_INLINE void copy_short(void* to, const void* from, int64_t bytes) {
+  std::memcpy(to, from, kBytes);
+  std::memcpy(static_cast<std::byte*>(to) + bytes - kBytes,
+              static_cast<const std::byte*>(from) + bytes - kBytes, kBytes);
+}
+
 template <class T>
 void copy_typed(Block<T> to, Block<const T> from, int64_t rows, int64_t columns) {
   constexpr int64_t kShort = 4;  // Rows below this length are not worth a vector.
+  const bool weaves_rows =
+      to.row_stride == 1 && to.column_stride == rows && from.column_stride == 1;
+  if (weaves_rows || (to.column_stride == 1 && to.row_stride == columns && from.row_stride == 1)) {
+    const int64_t stride = weaves_rows ? from.row_stride : from.column_stride;
+    const int64_t planes = weaves_rows ? rows : columns, count = weaves_rows ? columns : rows;
+    if (planes == 2) return weave<2>(to.data, from.data, stride, count);
+    if (planes == 3) return weave<3>(to.data, from.data, stride, count);
+    if (planes == 4) return weave<4>(to.data, from.data, stride, count);
+  }
   if (rows > 1 && (columns == 1 || (to.column_stride != 1 && to.row_stride == 1) ||
                    (columns < kShort && rows > columns && from.column_stride != 1))) {
     std::swap(rows, columns);
@@ -96,8 +140,15 @@ void copy_typed(Block<T> to, Block<const T> from, int64_t rows, int64_t columns)
     }
   };
   if (to.column_stride == 1) {
+    const int64_t bytes = columns * sizeof(T);
     switch (from.column_stride) {
       case 1:
+        if (bytes >= 2 && bytes <= 4)
+          return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_short<2>(a, b, bytes); });
+        if (bytes > 4 && bytes <= 8)
+          return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_short<4>(a, b, bytes); });
+        if (bytes > 8 && bytes <= 16)
+          return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_short<8>(a, b, bytes); });
         return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_row(a, b, columns); });
       case 0:
         return each_row([&](T* a, const T* b) TENTACL_LAMBDA { fill(a, *b, columns); });

@@ -9,23 +9,20 @@
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
-// Pixels are the rows of a, and the depth runs (y, x, channel).
+// Pixels are the rows of a, and the depth runs (y, x, channel). A patch is made of runs that are
+// contiguous in the image: one tap each, or one row of taps.
 template <class T>
-class ChannelsLast final : public BlockedGemm<T> {
-  using typename BlockedGemm<T>::Piece;
-  using typename BlockedGemm<T>::Gathering;
-
- public:
-  ChannelsLast(const Conv& conv, const Operands& operands)
-      : BlockedGemm<T>(
-            conv_as_gemm(conv, operands, ConvOrder::ChannelsLast), conv.product, false,
-            reads_in_place(conv, operands) ? run_taps(conv, operands) * operands[1].shape()[3] : 1),
+class ChannelsLast : public BlockedGemm<T> {
+ protected:
+  ChannelsLast(const Conv& conv, const Operands& operands, bool whole_runs)
+      : BlockedGemm<T>(conv_as_gemm(conv, operands, ConvOrder::ChannelsLast), conv.product, false,
+                       whole_runs ? run_taps(conv, operands) * operands[1].shape()[3] : 1),
         y_(conv.y),
         x_(conv.x),
         strides_(operands[0].strides()),
         channels_(operands[1].shape()[3]),
         run_taps_(run_taps(conv, operands)),
-        inner_(reads_in_place(conv, operands) ? inner_columns(x_) : std::array<int64_t, 2>{}) {
+        run_length_(run_taps_ * channels_) {
     for (int64_t ky = 0; ky < y_.kernel; ++ky) {
       for (int64_t kx = 0; kx < x_.kernel; kx += run_taps_) {
         runs_.push_back({ky * y_.dilation, kx * x_.dilation});
@@ -34,71 +31,75 @@ class ChannelsLast final : public BlockedGemm<T> {
     }
   }
 
- private:
-  // A patch is made of runs that are contiguous in the image: one tap each, or one row of taps.
-  struct Run {
-    int64_t y, x;  // From the window's corner.
-  };
-  struct Corner {
-    int64_t y, x;
-    const T* data;
-  };
-
   static int64_t run_taps(const Conv& conv, const Operands& operands) {
     const bool taps_touch =
         conv.x.dilation == 1 && operands[0].strides()[2] == operands[1].shape()[3];
     return taps_touch ? conv.x.kernel : 1;
   }
 
-  // The outputs of a row whose windows need no padding.
-  static std::array<int64_t, 2> inner_columns(const WindowAxis& x) {
-    const int64_t room = x.input + x.pad_before - x.span();
-    return {ceil_div(x.pad_before, x.stride),
-            room < 0 ? 0 : std::min(room / x.stride + 1, x.output)};
+  struct Pixel {
+    const T* image;
+    int64_t y, x;
+  };
+  Pixel output_pixel(const T* images, int64_t row) const {
+    const int64_t line = row / x_.output, x = row - line * x_.output;
+    if (line < y_.output) return {images, line, x};
+    return {images + line / y_.output * strides_[0], line % y_.output, x};
   }
 
-  // Reading the inner patches where they lie leaves small tiles at the borders. That pays unless
-  // the image is narrow, or each gathered patch would serve many columns.
-  static bool reads_in_place(const Conv& conv, const Operands& operands) {
-    const auto [first, end] = inner_columns(conv.x);
-    return end - first >= kTallRows && operands[1].shape()[0] / conv.groups <= 2 * kPanelWidth<T> &&
-           run_taps(conv, operands) * operands[1].shape()[3] * sizeof(T) <= 2048;
+  // Both write whole vectors; what comes next overwrites the excess.
+  TENTACL_INLINE static void pad(T* to, int64_t count, T value) {
+    for (int64_t i = 0; i < count; i += kLanes<T>) store(to + i, splat(value));
+  }
+  TENTACL_INLINE static void copy(T* to, const T* from, int64_t count) {
+    for_each_vector<kLanes<T>>(
+        count, [&](int64_t i, auto lanes) TENTACL_LAMBDA { store(to + i, load(from + i, lanes)); });
   }
 
-  Rows<T> fetch_rows(const T* image, Piece piece, Gathering into) const override {
-    const int64_t length = run_taps_ * channels_, line = piece.first / x_.output;
-    int64_t ox = piece.first - line * x_.output, oy = line;
-    if (line >= y_.output) image += line / y_.output * strides_[0], oy %= y_.output;
-    const auto is_inner = [&] {
-      return ox >= inner_[0] && ox < inner_[1] && y_.start(oy) >= 0 &&
-             y_.start(oy) + y_.span() <= y_.input;
-    };
-    const size_t first_run = piece.k == 0 ? 0 : piece.k / length;
-    if (is_inner()) {
-      const size_t runs =
-          piece.depth == length * std::ssize(runs_) ? runs_.size() : piece.depth / length;
-      return {image + y_.start(oy) * strides_[1] + x_.start(ox) * strides_[2],
-              x_.stride * strides_[2],
-              int(std::min(piece.count, inner_[1] - ox)),
-              length,
-              {&offsets_[first_run], runs}};
-    }
+  struct Run {
+    int64_t y, x;  // From the window's corner.
+  };
+  const WindowAxis y_, x_;
+  const Dims strides_;
+  const int64_t channels_, run_taps_, run_length_;
+  std::vector<Run> runs_;
+  std::vector<int64_t> offsets_;
+};
 
+// Gathers each patch. Its tiles can span lines, and so are whole even on a narrow image.
+template <class T>
+class Patches final : public ChannelsLast<T> {
+  using Base = ChannelsLast<T>;
+  using Base::channels_, Base::offsets_, Base::run_length_, Base::strides_, Base::x_, Base::y_;
+  using typename Base::Gathering, typename Base::Piece;
+
+ public:
+  Patches(const Conv& conv, const Operands& operands) : Base(conv, operands, false) {}
+
+ private:
+  struct Corner {
+    int64_t y, x;
+    const T* data;
+  };
+
+  Rows<T> fetch_rows(const T* images, Piece piece, Gathering into) const override {
+    auto [image, oy, ox] = this->output_pixel(images, piece.first);
     Corner corners[kTallRows];
     bool inside = true;
-    int rows = 0;
-    for (; rows < std::min<int64_t>(piece.count, this->gathered_rows()) && !is_inner(); ++rows) {
+    const int rows = std::min<int64_t>(piece.count, this->gathered_rows());
+    for (int row = 0; row < rows; ++row) {
       const int64_t y = y_.start(oy), x = x_.start(ox);
-      corners[rows] = {y, x, image + y * strides_[1] + x * strides_[2]};
+      corners[row] = {y, x, image + y * strides_[1] + x * strides_[2]};
       inside &= y >= 0 && y + y_.span() <= y_.input && x >= 0 && x + x_.span() <= x_.input;
       if (++ox < x_.output) continue;
       ox = 0;
       if (++oy == y_.output) oy = 0, image += strides_[0];
     }
     const int64_t pitch = into.rows.row_stride;
-    size_t run = first_run;
-    for (int64_t done = 0, begin = piece.k - run * length; done < piece.depth; begin = 0, ++run) {
-      const int64_t count = std::min(length - begin, piece.depth - done);
+    size_t run = piece.k == 0 ? 0 : piece.k / run_length_;
+    for (int64_t done = 0, begin = piece.k - run * run_length_; done < piece.depth;
+         begin = 0, ++run) {
+      const int64_t count = std::min(run_length_ - begin, piece.depth - done);
       T* const to = into.rows.data + done;
       if (inside && rows == kTileRows) {
         const int64_t offset = offsets_[run] + begin;
@@ -118,32 +119,117 @@ class ChannelsLast final : public BlockedGemm<T> {
 
   // Elements [begin, end) of a run, with padding where it leaves the image.
   void copy_clipped(T* to, Corner corner, size_t run, int64_t begin, int64_t end, T padding) const {
-    const int64_t y = corner.y + runs_[run].y, x = corner.x + runs_[run].x;
-    if (y < 0 || y >= y_.input) return pad(to, end - begin, padding);
+    const int64_t y = corner.y + this->runs_[run].y, x = corner.x + this->runs_[run].x;
+    if (y < 0 || y >= y_.input) return Base::pad(to, end - begin, padding);
     const auto elements_before = [&](int64_t edge) {
-      return std::clamp(std::clamp<int64_t>(edge - x, 0, run_taps_) * channels_, begin, end);
+      return std::clamp(std::clamp<int64_t>(edge - x, 0, this->run_taps_) * channels_, begin, end);
     };
     const int64_t low = elements_before(0), high = elements_before(x_.input);
-    pad(to, low - begin, padding);
-    copy(to + low - begin, corner.data + offsets_[run] + low, high - low);
-    pad(to + high - begin, end - high, padding);
+    Base::pad(to, low - begin, padding);
+    Base::copy(to + low - begin, corner.data + offsets_[run] + low, high - low);
+    Base::pad(to + high - begin, end - high, padding);
+  }
+};
+
+// Reads the patches of a line where they lie: in the image or, at its borders, in a padded copy of
+// the strip that they cover.
+template <class T>
+class Strips final : public ChannelsLast<T> {
+  using Base = ChannelsLast<T>;
+  using Base::channels_, Base::run_length_, Base::runs_, Base::strides_, Base::x_, Base::y_;
+  using typename Base::Gathering, typename Base::Piece;
+
+ public:
+  static bool can_run(const Conv& conv, const Operands& operands) {
+    constexpr int64_t kMostBytes = 256 << 10;
+    return run_bytes(conv, operands) <= 2048 && conv.x.stride <= kMostBytes &&
+           width_of(conv.x, kTallRows) <= kMostBytes / column_bytes(conv, operands);
   }
 
-  // Both write whole vectors; the next run overwrites the excess.
-  TENTACL_INLINE static void pad(T* to, int64_t count, T value) {
-    for (int64_t i = 0; i < count; i += kLanes<T>) store(to + i, splat(value));
-  }
-  TENTACL_INLINE static void copy(T* to, const T* from, int64_t count) {
-    for_each_vector<kLanes<T>>(
-        count, [&](int64_t i, auto lanes) TENTACL_LAMBDA { store(to + i, load(from + i, lanes)); });
+  // Not if the lines are short of a tile, or each gathered patch would serve many columns.
+  static bool is_faster(const Conv& conv, const Operands& operands) {
+    const int64_t columns = operands[1].shape()[0] / conv.groups;
+    const bool is_scattered = run_bytes(conv, operands) < kVectorBytes;
+    return conv.x.output >= (is_scattered ? 4 : 8) && columns <= 2 * kPanelWidth<T>;
   }
 
-  const WindowAxis y_, x_;
-  const Dims strides_;
-  const int64_t channels_, run_taps_;
-  const std::array<int64_t, 2> inner_;  // Empty unless patches are read in place.
-  std::vector<Run> runs_;
-  std::vector<int64_t> offsets_;
+  Strips(const Conv& conv, const Operands& operands)
+      : Base(conv, operands, true),
+        pixels_(std::max<int64_t>(
+            kStripBytes / column_bytes(conv, operands) / x_.stride / kTallRows * kTallRows,
+            kTallRows)),
+        pitch_(width_of(x_, std::min(pixels_, x_.output)) * channels_),
+        inner_end_(x_.input + x_.pad_before < x_.span()
+                       ? 0
+                       : (x_.input + x_.pad_before - x_.span()) / x_.stride + 1) {
+    for (const auto& run : runs_)
+      strip_offsets_.push_back(run.y / y_.dilation * pitch_ + run.x * channels_);
+  }
+
+ private:
+  static constexpr int64_t kStripBytes = 10 << 10;
+
+  static int64_t run_bytes(const Conv& conv, const Operands& operands) {
+    return Base::run_taps(conv, operands) * operands[1].shape()[3] * sizeof(T);
+  }
+  static int64_t column_bytes(const Conv& conv, const Operands& operands) {
+    return conv.y.kernel * operands[1].shape()[3] * sizeof(T);
+  }
+  static int64_t width_of(const WindowAxis& x, int64_t pixels) {
+    return (pixels - 1) * x.stride + x.span();
+  }
+
+  int64_t room_to_gather() const override { return y_.kernel * pitch_ + kLanes<T>; }
+
+  Rows<T> fetch_rows(const T* images, Piece piece, Gathering into) const override {
+    const auto [image, oy, ox] = this->output_pixel(images, piece.first);
+    const int64_t top = y_.start(oy), left = x_.start(ox);
+    const size_t first_run = piece.k == 0 ? 0 : piece.k / run_length_;
+    const size_t runs =
+        piece.depth == run_length_ * std::ssize(runs_) ? runs_.size() : piece.depth / run_length_;
+    int64_t count = std::min(piece.count, x_.output - ox);
+    if (top >= 0 && top + y_.span() <= y_.input && left >= 0) {
+      const int64_t room = inner_end_ - ox;
+      const int64_t inner = room >= count ? count : room / kTallRows * kTallRows;
+      if (inner == count || (inner > 0 && count > pixels_)) {
+        return {image + top * strides_[1] + left * strides_[2],
+                x_.stride * strides_[2],
+                int(inner),
+                run_length_,
+                {&this->offsets_[first_run], runs}};
+      }
+    }
+    count = std::min(count, pixels_);
+    const int64_t width = width_of(x_, count);
+    const int64_t low = std::clamp<int64_t>(-left, 0, width);
+    const int64_t high = std::clamp(x_.input - left, low, width);
+    T* to = into.rows.data;
+    for (int64_t ky = 0, y = top; ky < y_.kernel; ++ky, y += y_.dilation, to += pitch_) {
+      if (y < runs_[first_run].y + top || y > runs_[first_run + runs - 1].y + top) continue;
+      if (y < 0 || y >= y_.input) {
+        Base::pad(to, width * channels_, into.padding);
+        continue;
+      }
+      const T* from = image + y * strides_[1] + (left + low) * strides_[2];
+      Base::pad(to, low * channels_, into.padding);
+      if (strides_[2] == channels_) {
+        Base::copy(to + low * channels_, from, (high - low) * channels_);
+      } else {
+        copy_block<T>({to + low * channels_, channels_, 1}, {from, strides_[2], 1}, high - low,
+                      channels_);
+      }
+      Base::pad(to + high * channels_, (width - high) * channels_, into.padding);
+    }
+    return {into.rows.data,
+            x_.stride * channels_,
+            int(count),
+            run_length_,
+            {&strip_offsets_[first_run], runs}};
+  }
+
+  const int64_t pixels_, pitch_;  // Of a strip.
+  const int64_t inner_end_;       // The first output whose window passes the right edge.
+  std::vector<int64_t> strip_offsets_;
 };
 
 // Pixels are the columns of b, and the depth runs (channel, y, x). The weights are read in place.
@@ -209,7 +295,8 @@ class ChannelsFirst final : public BlockedGemm<T> {
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(const Conv& conv, Operands& operands) {
-  const bool is_direct = is_forced("conv.channels_last") || is_forced("conv.channels_first");
+  const bool is_direct = is_forced("conv.channels_last") || is_forced("conv.channels_first") ||
+                         is_forced("conv.strips") || is_forced("conv.patches");
   if (suits_winograd(conv, operands) &&
       (is_forced("conv.winograd") || (!is_direct && winograd_is_faster(operands))))
     return make_winograd(conv, operands);
@@ -222,7 +309,14 @@ std::unique_ptr<Kernel> make_kernel(const Conv& conv, Operands& operands) {
   return with_product_type(conv.product.requantize, x.dtype(), [&]<class T>(T) {
     if (order == ConvOrder::ChannelsFirst)
       return make_variant<ChannelsFirst<T>>(variant, conv, operands);
-    return make_variant<ChannelsLast<T>>(variant, conv, operands);
+    const bool has_strips = Strips<T>::can_run(conv, operands);
+    const auto fetching = choose_variant(
+        {{"conv.strips", has_strips, has_strips && Strips<T>::is_faster(conv, operands)},
+         {"conv.patches", true, true}});
+    auto kernel = fetching == "conv.strips" ? make_variant<Strips<T>>(variant, conv, operands)
+                                            : make_variant<Patches<T>>(variant, conv, operands);
+    kernel->variants.push_back(fetching);
+    return kernel;
   });
 }
 

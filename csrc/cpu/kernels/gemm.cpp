@@ -9,7 +9,7 @@ namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
 constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1;
-constexpr double kProductsPerNanosecond = kVectorBytes;
+constexpr double kProductsPerNanosecond = 2 * kVectorBytes;
 
 bool varies_by_row(const TensorInfo& bias) {
   if (bias.shape[kColumnAxis] > 1) return bias.strides[kColumnAxis] == 0;

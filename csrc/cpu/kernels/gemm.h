@@ -106,6 +106,9 @@ class BlockedGemm : public Kernel {
   bool has_bias() const { return shape_.has_bias; }
   int gathered_rows() const { return shape_.columns <= kLanes<T> ? kTallRows : kTileRows; }
 
+  // In elements, if fetch_rows needs more than kTallRows rows.
+  virtual int64_t room_to_gather() const { return 0; }
+
   // Finds the piece's rows of a, or the first of them, in place or by gathering.
   virtual Rows<T> fetch_rows(const T* a, Piece piece, Gathering into) const {
     a += piece.first * shape_.a.row + piece.k * shape_.a.column;
@@ -163,7 +166,8 @@ class BlockedGemm : public Kernel {
     // An odd number of cache lines keeps the rows in different sets.
     constexpr int64_t kLine = 64 / sizeof(T);
     const int64_t row_stride = ((ceil_div(blocking_.depth, kLine) + 1) | 1) * kLine;
-    const int64_t own_bytes = (panel_size + kTallRows * row_stride) * sizeof(T);
+    const int64_t gathered = std::max(kTallRows * row_stride, round_up(room_to_gather(), kLine));
+    const int64_t own_bytes = (panel_size + gathered) * sizeof(T);
     std::byte* memory = thread_scratch(own_bytes + epilogue_.scratch_bytes());
     T* panels = reinterpret_cast<T*>(memory);
     const Scratch scratch{panels, {panels + panel_size, row_stride, 1}, memory + own_bytes};

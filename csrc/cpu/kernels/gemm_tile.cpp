@@ -81,29 +81,35 @@ TENTACL_INLINE void multiply_rows(const Tile<T>& tile, int64_t first) {
   }
 }
 
-// Does the rows from `first` on, for as long as they fill tiles, and returns the next.
 template <class T, int kRows, int kVectors, bool kNativeBytes>
-int multiply(const Tile<T>& tile, int first) {
-  for (; first + kRows <= tile.a.count; first += kRows)
-    multiply_rows<T, kRows, kVectors, kNativeBytes>(tile, first);
-  return first;
+void multiply(const Tile<T>& tile, int first, int end) {
+  for (; first < end; first += kRows) multiply_rows<T, kRows, kVectors, kNativeBytes>(tile, first);
+}
+
+// The rows are dealt evenly, since middling tiles beat whole ones and a sliver.
+template <int kMost, class T, class Function>
+TENTACL_INLINE void multiply_evenly(const Tile<T>& tile, const Function* by_rows) {
+  const unsigned count = tile.a.count, tiles = (count + kMost - 1) / kMost;
+  if (tiles == 1 || count % kMost == 0)
+    return by_rows[(tiles == 1 ? count : kMost) - 1](tile, 0, count);
+  const unsigned rows = count / tiles, taller = count % tiles * (rows + 1);
+  if (taller) by_rows[rows](tile, 0, taller);
+  by_rows[rows - 1](tile, taller, count);
 }
 
 template <class T, bool kNativeBytes>
 void multiply_any_size(const Tile<T>& tile) {
-  static constexpr auto kBySize = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{multiply<T, I / kTileVectors + 1, I % kTileVectors + 1, kNativeBytes>...};
-  }(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   const int last_vector = (tile.columns - 1) / kLanes<T>;
-  int done = 0;
   if constexpr (std::is_same_v<T, float> || kNativeBytes) {
-    if (last_vector == 0) done = multiply<T, kTallRows, 1, kNativeBytes>(tile, 0);
+    static constexpr auto kTall = []<int... I>(std::integer_sequence<int, I...>) {
+      return std::array{multiply<T, I + 1, 1, kNativeBytes>...};
+    }(std::make_integer_sequence<int, kTallRows>());
+    if (last_vector == 0) return multiply_evenly<kTallRows>(tile, kTall.data());
   }
-  while (done < tile.a.count) {
-    // Two middling tiles beat a whole one and a sliver.
-    const int left = tile.a.count - done, rows = left == 8 ? 4 : std::min(left, kTileRows);
-    done = kBySize[(rows - 1) * kTileVectors + last_vector](tile, done);
-  }
+  static constexpr auto kBySize = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{multiply<T, I % kTileRows + 1, I / kTileRows + 1, kNativeBytes>...};
+  }(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  multiply_evenly<kTileRows>(tile, &kBySize[last_vector * kTileRows]);
 }
 
 }  // namespace

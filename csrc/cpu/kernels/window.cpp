@@ -45,7 +45,7 @@ class WindowKernel : public Kernel {
         weight_(operands[1].strides()),
         result_(operands.size() - 1),
         epilogue_(window.activation),
-        threads_(threads_for(double(shape_.product()) * (y_.kernel * x_.kernel + 4) / (4 * N))) {
+        threads_(threads_for(double(shape_.product()) * (y_.kernel * x_.kernel + 4) / (6 * N))) {
     if (kReduction != Window::Average) return;
     for (auto [axis, counts] : {std::pair(&y_, &row_counts_), std::pair(&x_, &column_counts_)}) {
       for (int64_t i = 0; i < axis->output; ++i)
@@ -140,7 +140,8 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
   void run(const Address* operands) const override {
     const int64_t rows = shape_[0] * shape_[1];
     const double row_taps = double(shape_[2]) * shape_[3] * y_.kernel * x_.kernel;
-    const int64_t task_rows = std::max(1.0, kTaskTaps / row_taps);
+    const int64_t task_rows =
+        even_piece(ceil_div(rows, this->threads_), std::max(1.0, kTaskTaps / row_taps), 1);
     parallel_for(ceil_div(rows, task_rows), this->threads_, [&](int64_t task) {
       std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
       epilogue_.begin(scratch);

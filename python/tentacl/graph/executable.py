@@ -44,6 +44,7 @@ class Executable:
             get_device("auto")  # Starts OpenCL now, not in the middle of some later call.
         self.inputs, self.structure = Inputs(dict(inputs)), structure
         self.outputs = list(map(port_of, leaf_names(structure), outputs))
+        self.is_flat = all(child is LEAF for child in structure.children)
         self._sources, results = [*inputs.values(), *states], [*outputs, *states.values()]
         self._result_dtypes = [x.dtype for x in results]
         self._work: Stage | Flow
@@ -54,10 +55,6 @@ class Executable:
         else:
             self._work = Stage(source.extract(self._sources, results), self.devices, precision)
             self.plans = self._work.plans
-
-    @property
-    def is_flat(self) -> bool:
-        return all(child is LEAF for child in self.structure.children)
 
     def stand_ins(self) -> tuple[Any, ...] | None:
         """Arrays of the inputs' shapes, unless any is dynamic."""
@@ -97,6 +94,8 @@ class Executable:
 
     def results(self, leaves: Sequence[Any]) -> dict[str, Any]:
         """Return a run's outputs by name."""
+        if self.is_flat:
+            return dict(zip(self.structure.keys, leaves, strict=False))
         named: dict[str, Any] = unflatten(self.structure, iter(leaves))
         return named
 

@@ -39,13 +39,15 @@ class Inputs:
     """A model's inputs, by name. Each error lists them."""
 
     def __init__(self, values: Mapping[str, Value]) -> None:
-        self.values = values
+        self.values, self._names = values, tuple(values)
 
     def __str__(self) -> str:
         listed = ", ".join(f"{name!r}: {x.dtype} {x.shape}" for name, x in self.values.items())
         return f"the model takes {listed or 'no inputs'}"
 
     def in_order(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        if not args and tuple(kwargs) == self._names:
+            return tuple(kwargs.values())
         if len(args) == 1 and not kwargs and isinstance(args[0], dict):
             return self.in_order((), args[0])
         if len(args) == len(self.values) and not kwargs:

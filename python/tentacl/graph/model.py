@@ -44,7 +44,7 @@ class Model:
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Take the inputs by name, and return the outputs by name, in the model's order."""
-        if not isinstance(inputs, Mapping):
+        if type(inputs) is not dict and not isinstance(inputs, Mapping):
             raise TypeError(f"run: inputs is a {type(inputs).__name__}, but must be a dict by name")
         return self._run((), inputs)
 
@@ -100,8 +100,11 @@ class Model:
 
     def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         executable, inputs = self._select(args, kwargs)
-        if signature(inputs) is None:
+        layouts = signature(inputs)
+        if layouts is None:
             inputs = executable.inputs.converted(inputs)
+        elif not self._initial_states and (plan := executable.plans.get(layouts)):
+            return executable.results(plan.run(inputs))
         if not self._initial_states:
             return executable.results(executable.run(inputs))
         with self._lock:

@@ -31,9 +31,11 @@ def parse(file: ModelFile, signature: str | None = None) -> Source:
             return TFLiteSource(data, signature)
         if signature is not None:
             raise ValueError(f"signature is {signature!r}, but only TFLite models have signatures")
-        from tentacl.importers.onnx.source import OnnxSource
+        from tentacl.importers.onnx.source import OnnxSource, decode
 
-        return OnnxSource.from_bytes(data, path)
+        model = decode(data)
+        del data  # Or the weights would be in memory three times.
+        return OnnxSource.from_proto(model, path)
     except ModelError as error:
         raise ModelError(f"{name} is not a valid model: {error}") from error.__cause__
 

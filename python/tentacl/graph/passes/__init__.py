@@ -9,11 +9,11 @@ from tentacl.graph.passes.batch_norm import expand_batch_norms
 from tentacl.graph.passes.chains import fuse_elementwise_chains
 from tentacl.graph.passes.constants import fold_constants
 from tentacl.graph.passes.epilogues import fuse_epilogues
-from tentacl.graph.passes.float16 import convert_to_float16
 from tentacl.graph.passes.integer_sums import scale_integer_sums
 from tentacl.graph.passes.layout import propagate_layouts
 from tentacl.graph.passes.norms import find_norms
 from tentacl.graph.passes.padding import fold_padding
+from tentacl.graph.passes.precision import convert_products
 from tentacl.graph.passes.quantized import separate_requantization, use_integer_operators
 from tentacl.graph.passes.scalars import inline_scalars
 from tentacl.graph.passes.subexpressions import merge_common_subexpressions
@@ -35,10 +35,12 @@ def optimize(graph: Graph, precision: Precision) -> None:
     find_norms(graph)
     find_attention(graph)
     fold_padding(graph)
+    if precision == "float32":
+        convert_products(graph, "float16", "float32")
     fold_scales_and_shifts(graph)
     expand_batch_norms(graph)
     if precision == "float16":
-        convert_to_float16(graph)
+        convert_products(graph, "float32", "float16")
     fuse_elementwise_chains(graph)
     fuse_epilogues(graph)
     propagate_layouts(graph)

@@ -27,6 +27,13 @@ class _Context(NamedTuple):
     depth: int
 
 
+def decode(data: bytes) -> onnx.ModelProto:
+    try:
+        return onnx.ModelProto.FromString(data)
+    except DecodeError:
+        raise ModelError("it is neither ONNX nor TFLite, or is truncated or corrupt") from None
+
+
 class OnnxSource:
     def __init__(self, model: onnx.ModelProto, path: Path | None = None) -> None:
         if not model.graph.output:
@@ -49,11 +56,9 @@ class OnnxSource:
         self.outputs = list({each.name: ir.declared(each) for each in model.graph.output}.values())
 
     @classmethod
-    def from_bytes(cls, data: bytes, path: Path | None) -> "OnnxSource":
+    def from_proto(cls, model: onnx.ModelProto, path: Path | None) -> "OnnxSource":
         try:
-            return cls(onnx.ModelProto.FromString(data), path)
-        except DecodeError:
-            raise ModelError("it is neither ONNX nor TFLite, or is truncated or corrupt") from None
+            return cls(model, path)
         except ModelError:
             raise
         except (ValueError, TypeError, IndexError) as error:

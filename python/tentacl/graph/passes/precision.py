@@ -1,6 +1,6 @@
-"""Stores the operands and results of products as float16, and what is made of those results.
+"""Changes the float type of products' operands and results, and of what is made of those results.
 
-Each such value is widened again for any use that needs float32, like a sum, exp or an output.
+Each such value is converted back for any other use, like a sum, exp or an output.
 """
 
 from typing import Any
@@ -41,33 +41,38 @@ def _follows(node: Node) -> bool:
     return node.op in _FOLLOWERS and not is_square and activation not in ("square", ("square",))
 
 
-def convert_to_float16(graph: Graph) -> None:
-    halves: dict[Value, Value] = {}
-    widened: set[Value] = set()
+def convert_products(graph: Graph, old: str, new: str) -> None:
+    widens = new == "float32"
+    if widens and sum(node.op in _LEADERS and node.result.dtype == old for node in graph.nodes) < 2:
+        return  # A lone product would be converted at both ends all the same.
+    converted: dict[Value, Value] = {}
+    restored: set[Value] = set()
 
-    def half(x: Any) -> Any:
-        if type(x) is not Value or x.dtype != np.float32:
+    def convert(x: Any) -> Any:
+        if type(x) is not Value or x.dtype != old:
             return x
-        if x not in halves and x.constant is not None:
-            array = call("astype", (x.constant,), None, "cpu", {"dtype": "float16"})
-            halves[x] = graph.constant(array)
-        elif x not in halves:
-            halves[x] = x.astype("float16")
-        return halves[x]
+        if x not in converted and x.constant is not None:
+            array = call("astype", (x.constant,), None, "cpu", {"dtype": new})
+            converted[x] = graph.constant(array)
+        elif x not in converted:
+            converted[x] = x.astype(new)
+        return converted[x]
 
     def rule(node: Node) -> Value | None:
-        varying = [x for x in node.values if x.constant is None and x.dtype == np.float32]
-        follows = _follows(node) and varying and all(x in halves for x in varying)
-        if not (node.op in _LEADERS or (follows and not widened.isdisjoint(varying))):
+        if node.op not in _LEADERS:
+            if not restored or not (_follows(node) or (widens and node.op == "batch_norm")):
+                return None
+            varying = [x for x in node.values if x.constant is None and x.dtype == old]
+            if restored.isdisjoint(varying) or not (widens or all(x in converted for x in varying)):
+                return None
+        if node.result.dtype != old or node.parameters.keys() & {"quantized", "dtype"}:
             return None
-        if node.result.dtype != np.float32 or node.parameters.keys() & {"quantized", "dtype"}:
+        if not widens and not all(map(_fits, node.operands)):
             return None
-        if not all(map(_fits, node.operands)):
-            return None
-        result = graph.redo(node, [half(x) for x in node.operands])
-        wide = result.astype("float32")
-        halves[wide] = result
-        widened.add(wide)
-        return wide
+        result = graph.redo(node, [convert(x) for x in node.operands])
+        back = result.astype(old)
+        converted[back] = result
+        restored.add(back)
+        return back
 
     graph.rewrite(rule)
