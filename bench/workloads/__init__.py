@@ -6,6 +6,12 @@ from pathlib import Path
 # The descriptions of operands, and the LiteRT models, are those of the tests.
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 
-from workloads import core, litert_peers, networks, operators
+from workloads import core, litert_peers, networks, operators, sweeps
 
-WORKLOADS = [*core.WORKLOADS, *operators.WORKLOADS, *litert_peers.WORKLOADS, *networks.WORKLOADS]
+WORKLOADS = [
+    *core.WORKLOADS,
+    *operators.WORKLOADS,
+    *litert_peers.WORKLOADS,
+    *networks.WORKLOADS,
+    *sweeps.WORKLOADS,
+]

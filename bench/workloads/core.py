@@ -1,7 +1,6 @@
 """Convolutions, matrix products and the plainest elementwise calls."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -161,11 +160,6 @@ def spatial_workloads(layout: str) -> Iterator[Workload]:
         yield conv("conv2d ResNet-50", layout, 1, *layer)
     for layer in RESNET50[::3]:
         yield conv("conv2d ResNet-50 batch 32", layout, 32, *layer, gpu_only=True)
-    rng = np.random.default_rng(1)
-    for _ in range(10):
-        batch, size, inputs, outputs = map(int, rng.integers([1, 8, 3, 8], [4, 80, 200, 200]))
-        kernel, stride = int(rng.choice([1, 3, 3, 5])), int(rng.choice([1, 1, 2]))
-        yield conv("conv2d random", layout, batch, size, inputs, outputs, kernel, stride)
     for layer in [
         (112, 32, 3, 1),
         (112, 96, 3, 2),
@@ -181,28 +175,9 @@ def spatial_workloads(layout: str) -> Iterator[Workload]:
 
 
 def elementwise_workloads() -> Iterator[Workload]:
-    def add(lib: Any, a: Any, b: Any, **where: str) -> Any:
-        return lib.add(a, b, **where)
-
     calls = {"tentacl": tc.add, "numpy": np.add, "torch": torch.add}
     yield Workload("call overhead", "add 64", [(64,), (64,)], calls)
-    yield shared("elementwise", "add 8192x8192", [(8192, 8192)] * 2, add, gpu_only=True)
-    for side in (256, 1024, 4096):
-        square, size = (side, side), f"{side}x{side}"
-        yield shared("elementwise", f"add {size}", [square, square], add)
-        yield shared("elementwise", f"add {size} and a row", [square, (side,)], add)
-        yield shared(
-            "elementwise",
-            f"add {size} transposed",
-            [square, square],
-            lambda lib, a, b, **where: lib.add(a.T, b, **where),
-        )
-        yield shared(
-            "elementwise",
-            f"multiply {size} by a scalar",
-            [square],
-            lambda lib, a, **where: lib.multiply(a, 0.5, **where),
-        )
+    yield Workload("elementwise", "add 8192x8192", [(8192, 8192)] * 2, calls, only="gpu")
 
 
 WORKLOADS = [
