@@ -70,8 +70,8 @@ def operator(*names: str, attributes: Callable[..., Any] | None = None) -> Calla
 
 @cache
 def attributes_of(function: Callable[..., Any]) -> set[str]:
-    other = _ATTRIBUTE_READERS[function]
-    return _keywords(function) | (_keywords(other) if other else set())
+    other = _ATTRIBUTE_READERS.get(function)
+    return _keywords(function) | (attributes_of(other) if other else set())
 
 
 def choose(attribute: str, value: Any, *implemented: Any) -> None:

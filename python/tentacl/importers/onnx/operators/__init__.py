@@ -3,6 +3,7 @@
 from tentacl.importers.onnx.operators import (  # noqa: F401
     control,
     elementwise,
+    fused,
     indexing,
     layers,
     noise,

@@ -171,6 +171,12 @@ def quantized_concatenate(
     return _stored(call, tc.concatenate(pieces, axis), (scale, zero_point), rest[0])
 
 
+@operator("com.microsoft.QLinearWhere")
+def quantized_where(call: Call, condition: Value, *operands: Any) -> Any:
+    y = tc.where(condition, _real(call, operands[:3]), _real(call, operands[3:6]))
+    return _stored(call, y, operands[6:], operands[0])
+
+
 def _between_conversions(plain: Callable[..., Any], count: int) -> Callable[..., Any]:
     def replay(
         call: Call, *operands: Any, channels_last: int = 0, opset: int = 13, **attributes: Any
