@@ -317,6 +317,7 @@ def test_a_broken_file_is_named_as_such():
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
         (b"<html>Not found</html>", "neither ONNX nor TFLite"),
         (proto, "tensor 'w' does not fit"),
+        (data.replace(b"Add", b"A\xffd"), "name of an operator is not text"),
         (model_of("g (float[2] x) => (float[2] y) { y = Add(x, z) }"), "nothing gives.*'z'"),
         (model_of("g (float[2] x) => (float[2] y) { y = Add(x, y) }"), "cycle"),
         (model_of("g (float[2] x) => (float[2] y) { y = Add(x, w) }", w=f32(3)), "broadcast"),
@@ -337,10 +338,12 @@ def test_external_data_stays_in_the_models_folder(tmp_path):
     (folder / "weights").rename(tmp_path / "weights")
     (folder / "link").symlink_to(tmp_path / "weights")
     (folder / "short").write_bytes(b"1234")
+    (folder / "pointer").write_bytes(b"version https://git-lfs.github.com/spec/v1\n")
     assert_agrees(model(weight), weight * 2)
     for location, message in [
         ("weights", "missing"),
         ("short", "does not hold 2400 bytes"),
+        ("pointer", "Git LFS pointer"),
         ("../weights", "outside"),
         ("link", "outside"),
         (str(tmp_path / "weights"), "outside"),

@@ -8,7 +8,7 @@ from tentacl.graph.model import Model
 from tentacl.graph.passes import Precision
 from tentacl.graph.placement import DevicesLike
 from tentacl.importers.model import model_of
-from tentacl.importers.replay import Source
+from tentacl.importers.replay import IS_LFS_POINTER, LFS_POINTER, Source
 
 ModelFile = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -23,8 +23,8 @@ def parse(file: ModelFile, signature: str | None = None) -> Source:
     try:
         if not data:
             raise ModelError("it is empty")
-        if data.startswith(b"version https://git-lfs"):
-            raise ModelError("it is a Git LFS pointer; fetch the real file with `git lfs pull`")
+        if data.startswith(LFS_POINTER):
+            raise ModelError(f"it {IS_LFS_POINTER}")
         if data[4:8] == b"TFL3":
             from tentacl.importers.tflite import TFLiteSource
 

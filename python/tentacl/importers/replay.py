@@ -26,6 +26,8 @@ from tentacl.importers.folding import MAX_SYMBOLIC_SIZE, FoldingGraph, Symbolic,
 from tentacl.ops.reduction import cumsum
 
 T = TypeVar("T")
+LFS_POINTER = b"version https://git-lfs"  # How one starts.
+IS_LFS_POINTER = "is a Git LFS pointer; fetch the real file with `git lfs pull`"
 _MAX_DEPTH = 32  # Of shape arithmetic on an input's values.
 
 
@@ -146,12 +148,23 @@ class Replay:
         if items is None:
             items = self._symbols_for(value)
             self.graph.append(_reading(value, items))
+            self._keep_decided(value, items)
         for position, symbols in self.elements.items():
             if position not in self._read and set(symbols_in(tuple(items.flat))) & set(symbols):
                 self._read.add(position)
                 source = list(self._positions)[position]
                 self.graph.first_nodes.append(_reading(source, objects(symbols)))
         return items.tolist()
+
+    def _keep_decided(self, value: Value, items: Symbolic) -> None:
+        """Put back the pieces of a vector that are known, where data decides only the others."""
+        joining = self.graph.producer(value, "concatenate") if value.ndim == 1 else None
+        start = 0
+        for piece in joining.operands if joining else ():
+            end = start + int(piece.size)
+            if (own := self.graph.items_of(piece)) is not None:
+                items[start:end] = own
+            start = end
 
     def is_from_data(self, size: Size) -> bool:
         """Whether a size from `sizes` may be any number, and not just some tensor's size."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 from tentacl._core.errors import ModelError, UnsupportedError
-from tentacl.importers.replay import Declared
+from tentacl.importers.replay import IS_LFS_POINTER, LFS_POINTER, Declared
 
 _TYPES = frozenset(
     getattr(TensorProto, name)
@@ -173,6 +173,9 @@ class Reader:
         return value if isinstance(value, int | float) else Refused("an attribute has no value")
 
     def _node(self, proto: onnx.NodeProto) -> Node:
+        # Protobuf gives bytes for a string that is not UTF-8.
+        if not (isinstance(proto.op_type, str) and isinstance(proto.domain, str)):
+            raise ModelError("the name of an operator is not text")
         op = f"{proto.op_type}:{proto.overload}" if proto.overload else proto.op_type
         attributes = {each.name: self.attribute(each) for each in proto.attribute}
         name = proto.name or next(iter(proto.output), "")
@@ -205,6 +208,9 @@ class Reader:
             raise ModelError(f"{what}, which is outside the model's folder")
         if not file.is_file():
             raise ModelError(f"{what}, which is missing")
+        with file.open("rb") as stream:
+            if stream.read(len(LFS_POINTER)) == LFS_POINTER:
+                raise ModelError(f"{what}, which {IS_LFS_POINTER}")
         offset, count = int(fields.get("offset", 0)), math.prod(proto.dims)
         size = count * dtype.itemsize
         if not 0 <= offset <= file.stat().st_size - size or int(fields.get("length", size)) != size:
