@@ -1,9 +1,12 @@
 """Branches and loops. Those that data decides become nodes; see graph/flow.py."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tentacl._core.dims import Dim, Size, same
 from tentacl._core.errors import UnsupportedError
@@ -15,7 +18,7 @@ from tentacl.ops.joining import stack
 
 # A subgraph's outputs. One is None if an operator in it could not be replayed.
 Outputs: TypeAlias = Sequence[Value | None]
-_MAX_UNROLLED = 16
+_MAX_UNROLLED, _MAX_WRITTEN_OUT = 16, 4096
 
 
 def _tensors(values: Sequence[Any]) -> Sequence[Any]:
@@ -90,20 +93,34 @@ LoopBody: TypeAlias = Callable[[Value, Sequence[Value]], Outputs]
 
 
 def _unrolled(
-    replay: Replay, trips: int, carried: Sequence[Value], body: LoopBody
+    replay: Replay,
+    trips: float,
+    carried: Sequence[Any],
+    body: LoopBody,
+    read: Callable[[Value], NDArray[Any] | None],
 ) -> Outputs | None:
-    """None unless each trip's condition is constant."""
+    """None unless each trip's condition can be read."""
     rows: list[list[Value]] = []
-    for trip in range(trips):
-        outputs: Any = body(replay.constant(trip, "int64"), carried)
-        if any(x is None for x in outputs) or outputs[0].constant is None:
+    while len(rows) < trips:
+        if len(rows) == _MAX_WRITTEN_OUT:
+            raise UnsupportedError(f"a loop over a sequence has more than {len(rows)} trips")
+        outputs: Any = body(replay.constant(len(rows), "int64"), carried)
+        if any(x is None for x in outputs) or (goes_on := read(outputs[0])) is None:
             return None
-        condition, *rest = outputs
-        carried = rest[: len(carried)]
-        rows.append(rest[len(carried) :])
-        if not condition.constant.item():
+        carried = outputs[1 : 1 + len(carried)]
+        rows.append(outputs[1 + len(carried) :])
+        if not goes_on.item():
             break
     return [*carried, *map(stack, zip(*rows, strict=True))]
+
+
+def written_out(
+    replay: Replay, limit: Value | None, condition: Value, carried: Sequence[Any], body: LoopBody
+) -> Outputs | None:
+    """The same as `loop`, for a body that cannot be a node. The inputs must decide its trips."""
+    read = partial(replay.known, what="the end of a loop over a sequence")
+    trips = math.inf if limit is None else read(limit).item()
+    return _unrolled(replay, trips if read(condition).item() else 0, carried, body, read)
 
 
 def loop(
@@ -119,7 +136,8 @@ def loop(
         trips, refusals = limit.constant.item(), replay.refusals.copy()
         if 0 < trips <= _MAX_UNROLLED:
             start = len(replay.graph.nodes)
-            if (results := _unrolled(replay, trips, carried, body)) is not None:
+            results = _unrolled(replay, trips, carried, body, lambda x: x.constant)
+            if results is not None:
                 return results
             del replay.graph.nodes[start:]
             replay.refusals = refusals

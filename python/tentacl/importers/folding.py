@@ -45,6 +45,11 @@ def _scalar_call(op: str, parameters: Any, dtypes: Any, *items: Any) -> Any:
     return call(op, operands, None, "cpu", dict(parameters)).item()
 
 
+def is_chosen(number: object) -> bool:
+    """Whether it is one of two numbers, and only a run knows which."""
+    return isinstance(number, Dim) and number.function is _scalar_call and number.args[0] == "where"
+
+
 @dataclass(eq=False)
 class FoldingGraph(Graph):
     symbolic: dict[Value, Symbolic] = field(default_factory=dict)

@@ -28,6 +28,11 @@ def branch(call: Call, condition: Value, *, then_branch: Graph, else_branch: Gra
     )
 
 
+def _indexes_a_sequence(body: Graph) -> bool:
+    """Whether it takes the item that the count of trips names."""
+    return any(node.op == "SequenceAt" and node.inputs[1] == body.inputs[0] for node in body.nodes)
+
+
 @operator("Loop")
 def loop(call: Call, limit: Any = None, condition: Any = None, *carried: Value, body: Graph) -> Any:
     true = call.replay.constant(True)
@@ -38,6 +43,8 @@ def loop(call: Call, limit: Any = None, condition: Any = None, *carried: Value, 
         return [true if condition is None and limit is not None else goes_on, *rest]
 
     first = true if condition is None else condition
+    if any(isinstance(x, list) for x in carried) or _indexes_a_sequence(body):
+        return _results(control.written_out(call.replay, limit, first, carried, trip))
     return _results(control.loop(call.replay, limit, first, carried, trip))
 
 
@@ -138,7 +145,8 @@ def split(
     if sizes is not None and sizes.ndim == 1:
         return list(split_into(x, axis, call.sizes(sizes)))
     step = 1 if sizes is None else int(call.size(sizes))
-    keeps = keepdims or sizes is not None
+    # The standard ignores keepdims beside a size, but PyTorch writes `unbind` with a size of 1.
+    keeps = keepdims or step != 1
     return [
         x[along(axis, slice(i, i + step) if keeps else i)] for i in range(0, x.shape[axis], step)
     ]

@@ -160,7 +160,9 @@ def bit_cast(_: Call, x: Value, *, to: int) -> Any:
 def clip(
     _: Call, x: Value, low: Any = None, high: Any = None, *, min: Any = None, max: Any = None
 ) -> Any:
-    return tc.clip(x, min if low is None else low, max if high is None else high)
+    return tc.clip(
+        x, min if low is None else low.reshape(()), max if high is None else high.reshape(())
+    )
 
 
 @operator("LeakyRelu")

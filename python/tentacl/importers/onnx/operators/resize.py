@@ -20,6 +20,7 @@ _ROUNDINGS: dict[str, Any] = {
     "floor": np.floor,
     "ceil": np.ceil,
 }
+_OLD_ROUNDING = "old"  # Before opset 11: up where an axis shrinks, and down where it grows.
 
 
 def _cubic(distance: Any, a: float, where: Any) -> Any:
@@ -32,15 +33,20 @@ def _cubic(distance: Any, a: float, where: Any) -> Any:
 class _Method:
     mode: str
     transformation: str
-    rounding: str = "floor"
+    rounding: str
     cubic: float = -0.75
     exclude_outside: int = 0
     antialias: int = 0
     outside: float = 0
 
-    def positions(self, size: int, count: int, scale: float, roi: Any) -> Any:
-        """Where each output lies in the input."""
-        x, name, exact = np.arange(count), self.transformation, size * scale
+    def rounding_at(self, scale: float | None) -> str:
+        if self.rounding != _OLD_ROUNDING:
+            return self.rounding
+        return "ceil" if scale and scale < 1 else "floor"
+
+    def positions(self, x: Any, size: int, scale: float, roi: Any) -> Any:
+        """Where each output, numbered in x, lies in the input."""
+        count, name, exact = len(x), self.transformation, size * scale
         if name == "align_corners":
             return x * (size - 1) / (count - 1) if count > 1 else x * 0.0
         if name == "tf_crop_and_resize":
@@ -67,12 +73,15 @@ class _Method:
         total = weights.sum(1, keepdims=True)
         return indices, weights / np.where(total == 0, 1, total)
 
-    def resample(self, call: Call, x: Any, axis: int, count: int, scale: float, roi: Any) -> Any:
+    def resample(self, call: Call, x: Any, axis: int, count: int, given: Any, roi: Any) -> Any:
         size, constant = int(x.shape[axis]), call.replay.constant
-        positions = self.positions(size, count, scale, roi)
+        scale = given or count / size
+        # A file's scale is a float32, and only in that type is 17 / 1.7 a whole 10.
+        dtype = "float32" if given and self.mode == "nearest" else "float64"
+        positions = self.positions(np.arange(count, dtype=dtype), size, scale, roi).astype(float)
         if self.mode == "nearest":
             # Float64 may land a hair to one side of a position that is whole or halfway.
-            indices, weights = _ROUNDINGS[self.rounding](positions.round(9)), None
+            indices, weights = _ROUNDINGS[self.rounding_at(scale)](positions.round(9)), None
         else:
             indices, weights = self.taps(positions, size, scale)
         y = tc.take(x, constant(indices.clip(0, size - 1), "int32"), axis)
@@ -92,13 +101,15 @@ class _Method:
         is_exact = is_whole or name == "align_corners" or all(scale is None for scale in scales)
         extent: dict[str, Any] = {"size": sizes} if is_exact else {"scale_factor": scales}
         if self.mode == "nearest":
-            is_floor = name == "asymmetric" and self.rounding == "floor"
+            is_floor = name == "asymmetric" and set(map(self.rounding_at, scales)) == {"floor"}
             if is_whole and (
                 is_floor or (name in _HALF_PIXEL and self.rounding.startswith("round"))
             ):
                 return extent | {"mode": "nearest-exact"}
             is_fixed = all(isinstance(size, int) for size in sizes)
-            return extent | {"mode": "nearest"} if is_floor and not is_fixed else None
+            # Other scales round, and tentacl's operator would round them in its own way.
+            is_safe = is_exact or all(math.log2(scale).is_integer() for scale in scales)
+            return extent | {"mode": "nearest"} if is_floor and is_safe and not is_fixed else None
         if self.mode != "linear" or self.antialias or not is_exact:
             return None
         if name == "pytorch_half_pixel" and any(size == 1 for size in sizes):
@@ -135,8 +146,7 @@ def _resize(
                 return tc.interpolate(x, layout=layout, **parameters)  # type: ignore[arg-type]
     y = x if method.mode == "nearest" else widened(x) if is_float else x.astype("float32")
     for axis, (size, scale) in changed.items():
-        ratio = scale or int(size) / int(x.shape[axis])
-        y = method.resample(call, y, axis, int(size), ratio, roi.get(axis))
+        y = method.resample(call, y, axis, int(size), scale, roi.get(axis))
     return like(x, y if is_float else tc.round(y))
 
 
@@ -154,7 +164,8 @@ def upsample(
 ) -> Any:
     choose("mode", mode, "nearest", "linear", "bilinear")
     targets = _by_scales(call, x, range(x.ndim), scales if given is None else given)
-    return _resize(call, x, _Method(mode.removeprefix("bi"), "asymmetric"), targets, {})
+    method = _Method(mode.removeprefix("bi"), "asymmetric", _OLD_ROUNDING)
+    return _resize(call, x, method, targets, {})
 
 
 @operator("Resize")
@@ -252,3 +263,77 @@ def grid_sample(
         picked = tc.take_along_axis(pixels, offset.reshape(batch, 1, points), 2)
         total = total + widened(picked) * weight.reshape(batch, 1, points)
     return like(x, total.reshape(batch, channels, *grid.shape[1:-1]))  # type: ignore[attr-defined]
+
+
+@operator("AffineGrid")
+def affine_grid(call: Call, theta: Value, size: Value, *, align_corners: int = 0) -> Value:
+    """The standard's body fails on a batch of one."""
+    sizes, wide = call.sizes(size)[2:], widened(theta)
+    columns = wide[(slice(None), *[None] * len(sizes))]
+    grid = columns[..., -1]
+    for axis, count in enumerate(sizes):
+        steps = call.replay.arange(count, wide.dtype) * 2
+        line = (steps / derive(max, count - 1, 1) if align_corners else (steps + 1) / count) - 1
+        grid = grid + columns[..., -2 - axis] * spread(line, 1 + axis, grid.ndim)
+    return like(theta, grid)
+
+
+@operator("RoiAlign")
+def roi_align(
+    call: Call,
+    x: Value,
+    regions: Value,
+    images: Value,
+    *,
+    coordinate_transformation_mode: str | None = None,
+    mode: str = "avg",
+    output_height: int = 1,
+    output_width: int = 1,
+    sampling_ratio: int = 0,
+    spatial_scale: float = 1.0,
+) -> Value:
+    default = "half_pixel" if call.opset >= 16 else "output_half_pixel"
+    name = coordinate_transformation_mode or default
+    choose("coordinate_transformation_mode", name, "half_pixel", "output_half_pixel")
+    choose("mode", mode, "avg", "max")
+    corners = widened(regions) * spatial_scale - (0.5 if name == "half_pixel" else 0)
+
+    def taps(column: int, bins: int, size: Any) -> tuple[Any, Any, Any]:
+        """Indices and weights as (region, bin, tap), and which taps a region has."""
+        start, extent = corners[:, column], corners[:, column + 2] - corners[:, column]
+        step = (extent if name == "half_pixel" else tc.maximum(extent, 1))[:, None, None] / bins
+        samples: Any
+        if sampling_ratio > 0:
+            samples, most = call.replay.full(step.shape, sampling_ratio, step.dtype), sampling_ratio
+        else:  # One for each pixel. All regions get room for as many as the largest has.
+            samples = tc.ceil(step)
+            largest = tc.max(tc.pad(samples[:, 0, 0], (0, 1), constant_values=1))
+            most = call.size(largest.astype("int32"))
+        # Each sample has two taps: the pixels before and after it.
+        numbers = call.replay.arange(2 * most, "int32")
+        sample, side = like(step, numbers // 2), like(step, numbers % 2)
+        share = tc.maximum(samples, 1)
+        first = start[:, None, None] + call.replay.arange(bins, step.dtype)[:, None] * step
+        position = first + (sample + 0.5) * step / share
+        inside, is_real = tc.clip(position, 0, size - 1), sample < samples
+        index = tc.floor(inside) + side
+        weight = tc.where(
+            is_real & (position >= -1) & (position <= size), 1 - abs(index - inside), 0
+        )
+        index = tc.clip(index.astype("int32"), 0, size - 1)
+        return index, weight / share if mode == "avg" else weight, is_real
+
+    batch, channels, height, width = x.shape
+    rows, columns = taps(1, output_height, height), taps(0, output_width, width)
+    # From here on, the axes are (region, row, tap, column, tap).
+    row, row_weight, has_row = (each[..., None, None] for each in rows)
+    column, column_weight, has_column = (each[..., None, None, :, :] for each in columns)
+    pixels = x.transpose(0, 2, 3, 1).reshape(batch * height * width, channels)
+    offsets = (spread(images.astype("int32"), 0, 5) * height + row) * width + column
+    terms = widened(tc.take(pixels, offsets, 0)) * (row_weight * column_weight)[..., None]
+    if mode == "avg":
+        y = tc.sum(terms, (2, 4))
+    else:  # The standard's reference, like ONNX Runtime, takes the largest weighted pixel.
+        y = tc.max(tc.where((has_row & has_column)[..., None], terms, -math.inf), (2, 4))
+        y = tc.where(y == -math.inf, 0, y)
+    return like(x, y.transpose(0, 3, 1, 2))

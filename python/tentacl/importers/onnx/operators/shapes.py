@@ -10,6 +10,7 @@ import numpy as np
 import tentacl as tc
 from tentacl._core.dims import Dim, Size, derive, reshaped, same
 from tentacl.graph.value import Value
+from tentacl.importers.folding import is_chosen
 from tentacl.importers.onnx.ir import dtype_of
 from tentacl.importers.onnx.table import Call, along, choose, like, operator, padded, widened
 
@@ -85,7 +86,8 @@ def _reshaped(shape: tuple[Size, ...], target: tuple[Size, ...], zeros: int) -> 
 @operator("Reshape")
 def reshape(call: Call, x: Value, shape: Value, *, allowzero: int = 0) -> Value:
     target = tuple(call.sizes(shape))
-    if any(map(call.replay.is_from_data, target)):  # Any of them may turn out to be 0 or -1.
+    if any(call.replay.is_from_data(size) or is_chosen(size) for size in target):
+        # Any of them may turn out to be 0 or -1.
         axes = range(len(target))
         return x.reshape([derive(_reshaped_size, x.shape, target, allowzero, i) for i in axes])
     return x.reshape(_reshaped(x.shape, target, allowzero))
@@ -181,6 +183,9 @@ def slice(
     index = [builtins.slice(None)] * x.ndim
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         is_open = isinstance(end, int) and end >= _OPEN_END and same(step, 1)
+        is_forwards = isinstance(step, int) and step > 0
+        if not is_forwards and not (isinstance(start, int) and start >= -1):
+            start = derive(max, start, -x.shape[axis])  # Python would take nothing from before it.
         index[axis] = builtins.slice(start, None if is_open else end, step)
     return x[tuple(index)]
 

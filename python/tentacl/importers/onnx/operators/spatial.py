@@ -155,6 +155,38 @@ def transposed_convolution(
     return y if bias is None else y + spread(bias, 1, x.ndim)
 
 
+@operator("Col2Im")
+def columns_to_image(
+    call: Call,
+    x: Value,
+    image_shape: Value,
+    block_shape: Value,
+    *,
+    dilations: Any = None,
+    pads: Any = None,
+    strides: Any = None,
+) -> Value:
+    sizes, kernel = call.sizes(image_shape), list(map(int, call.sizes(block_shape)))
+    taps = math.prod(kernel)
+    total = call.replay.full([x.shape[0], x.shape[1] // taps, *sizes], 0, widened(x).dtype)
+    window = window_of(total, kernel, "NOTSET", pads, strides, dilations)
+    # The position in the flattened image of each tap of each block. Padding goes to one more.
+    positions: Any = 0
+    is_inside: Any = True
+    for axis, size in enumerate(sizes):
+        (before, after), stride = window.padding[axis], window.stride[axis]
+        blocks = call.replay.arange((size + before + after - window.span(axis)) // stride + 1)
+        own = spread(call.replay.arange(kernel[axis]) * window.dilation[axis], axis, 2 * len(sizes))
+        own = own + spread(blocks * stride - before, axis, len(sizes))
+        positions, is_inside = positions * size + own, is_inside & (own >= 0) & (own < size)
+    area, planes = math.prod(sizes), math.prod(total.shape[:2])
+    positions = tc.where(is_inside, positions, area).reshape(taps * x.shape[2], 1)
+    updates = widened(x).reshape(planes, taps * x.shape[2]).T
+    zeros = call.replay.full([area + 1, planes], 0, total.dtype)
+    sums = tc.scatter_nd(zeros, positions, updates, reduction="add")
+    return like(x, sums[:area].T.reshape(total.shape))
+
+
 def _pool(function: Callable[..., Any], x: Value, window: Window, **more: Any) -> Any:
     def planes(x: Value, part: Window) -> Any:
         return function(x, part.kernel, **part.parameters(), **more)
