@@ -173,3 +173,15 @@ def test_data_may_decide_just_some_of_the_sizes_of_a_resize(backend):
         y = Resize<mode = "linear">(x, "", "", sizes)"""
     calls = [abs(f32(1, 2, 3, 3)) + 2], [abs(f32(2, 2, 3, 3)) + 5]
     check(one_node(nodes, "float[n, 2, 3, 3] x"), *calls, device=backend)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize(
+    "name", ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
+)
+@pytest.mark.parametrize("scale", [0.25, 3])
+def test_resizing_a_signal_whose_length_comes_from_data(mode, name, scale, backend):
+    nodes = f"""kept = Compress<axis = 3>(x, mask)
+        y = Resize<mode = "{mode}", coordinate_transformation_mode = "{name}">(kept, "", s)"""
+    proto = one_node(nodes, "float[1, 1, 2, 12] x, bool[12] mask", s=np.float32([1, 1, 1, scale]))
+    check(proto, *([f32(1, 1, 2, 12), np.arange(12) < n] for n in (12, 4, 9)), device=backend)

@@ -3,10 +3,9 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 import tentacl as tc
 from tentacl._core.dims import derive, same
@@ -15,10 +14,10 @@ from tentacl.importers.onnx.table import Call, choose, like, operator, spread, w
 
 _HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
 _ROUNDINGS: dict[str, Any] = {
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
+    "round_prefer_floor": lambda xp, x: xp.ceil(x - 0.5),
+    "round_prefer_ceil": lambda xp, x: xp.floor(x + 0.5),
+    "floor": lambda xp, x: xp.floor(x),
+    "ceil": lambda xp, x: xp.ceil(x),
 }
 _OLD_ROUNDING = "old"  # Before opset 11: up where an axis shrinks, and down where it grows.
 
@@ -44,55 +43,69 @@ class _Method:
             return self.rounding
         return "ceil" if scale and scale < 1 else "floor"
 
-    def positions(self, x: Any, size: int, scale: float, roi: Any) -> Any:
+    def positions(self, x: Any, size: Any, scale: Any, roi: Any) -> Any:
         """Where each output, numbered in x, lies in the input."""
-        count, name, exact = len(x), self.transformation, size * scale
+        count, name = x.shape[0], self.transformation
         if name == "align_corners":
-            return x * (size - 1) / (count - 1) if count > 1 else x * 0.0
+            return x * (size - 1) / derive(max, count - 1, 1)
         if name == "tf_crop_and_resize":
             fraction = x / (count - 1) if count > 1 else x * 0 + 0.5
             return (roi[0] + fraction * (roi[1] - roi[0])) * (size - 1)
-        if name == "pytorch_half_pixel" and count == 1:
-            return x * 0.0
         if name in ("asymmetric", "tf_half_pixel_for_nn"):
             return (x + 0.5 * (name != "asymmetric")) / scale
-        offset = size / 2 * (1 - count / exact) if name == "half_pixel_symmetric" else 0
-        return offset + (x + 0.5) / scale - 0.5
+        centres = (x + 0.5) / scale - 0.5
+        if name == "half_pixel_symmetric":
+            return centres + (size - count / scale) / 2
+        return centres * derive(min, count - 1, 1) if name == "pytorch_half_pixel" else centres
 
-    def taps(self, positions: Any, size: int, scale: float) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The indices that each output reads, and their weights."""
+    def taps(self, xp: Any, positions: Any, size: Any, scale: Any) -> tuple[Any, Any]:
+        """The indices that each output reads, and their weights. `xp` is NumPy or tentacl."""
         stretch = max(1 / scale, 1) if self.antialias else 1
         radius = 2 if self.mode == "cubic" else 1
         reach = math.ceil(radius * stretch)
-        indices = np.floor(positions)[:, None] + np.arange(1 - reach, reach + 1)
-        distance = np.abs(indices - positions[:, None]) / stretch
-        weights = _cubic(distance, self.cubic, np.where) if radius == 2 else 1 - distance
-        weights *= distance < radius
+        below = xp.floor(positions)
+        indices = xp.stack([below + step for step in range(1 - reach, reach + 1)], 1)
+        distance = abs(indices - positions[:, None]) / stretch
+        weights = _cubic(distance, self.cubic, xp.where) if radius == 2 else 1 - distance
+        weights = xp.where(distance < radius, weights, 0)
         if self.exclude_outside:
-            weights *= (indices >= 0) & (indices < size)
-        total = weights.sum(1, keepdims=True)
-        return indices, weights / np.where(total == 0, 1, total)
+            weights = xp.where((indices >= 0) & (indices < size), weights, 0)
+        total = xp.sum(weights, 1, keepdims=True)
+        return indices, weights / xp.where(total == 0, 1, total)
 
-    def resample(self, call: Call, x: Any, axis: int, count: int, given: Any, roi: Any) -> Any:
-        size, constant = int(x.shape[axis]), call.replay.constant
+    def resample(self, call: Call, x: Any, axis: int, count: Any, given: Any, roi: Any) -> Any:
+        """The tables are constants, unless data decides a size; then the graph computes them."""
+        size, xp = x.shape[axis], cast(Any, tc)
+        if call.replay.can_know((size, count)):
+            size, count, xp = int(size), int(count), np
+            # A file's scale is a float32, and only in that type is 17 / 1.7 a whole 10.
+            is_narrow = given and self.mode == "nearest"
+            outputs: Any = np.arange(count, dtype="float32" if is_narrow else "float64")
+        else:
+            outputs = call.replay.arange(count, "float32")
+
+        def table(data: Any, dtype: Any) -> Any:
+            return call.replay.constant(data, dtype) if xp is np else data.astype(dtype)
+
         scale = given or count / size
-        # A file's scale is a float32, and only in that type is 17 / 1.7 a whole 10.
-        dtype = "float32" if given and self.mode == "nearest" else "float64"
-        positions = self.positions(np.arange(count, dtype=dtype), size, scale, roi).astype(float)
+        positions = self.positions(outputs, size, scale, roi)
         if self.mode == "nearest":
             # Float64 may land a hair to one side of a position that is whole or halfway.
-            indices, weights = _ROUNDINGS[self.rounding_at(scale)](positions.round(9)), None
+            snapped = positions.astype(float).round(9) if xp is np else positions
+            indices, weights = _ROUNDINGS[self.rounding_at(given)](xp, snapped), None
         else:
-            indices, weights = self.taps(positions, size, scale)
-        y = tc.take(x, constant(indices.clip(0, size - 1), "int32"), axis)
+            indices, weights = self.taps(xp, positions, size, scale)
+        y = tc.take(x, table(xp.clip(indices, 0, size - 1), "int32"), axis)
         if weights is not None:
-            y = tc.sum(y * spread(constant(weights, x.dtype), axis + 1, y.ndim), axis + 1)
+            y = tc.sum(y * spread(table(weights, x.dtype), axis + 1, y.ndim), axis + 1)
         if self.transformation != "tf_crop_and_resize":
             return y
-        is_inside = spread(constant((positions >= 0) & (positions <= size - 1)), axis, x.ndim)
-        return tc.where(is_inside, y, constant(self.outside, x.dtype))
+        is_inside = spread(table((positions >= 0) & (positions <= size - 1), "bool"), axis, x.ndim)
+        return tc.where(is_inside, y, call.replay.constant(self.outside, x.dtype))
 
-    def as_interpolation(self, sizes: list[Any], scales: list[Any]) -> dict[str, Any] | None:
+    def as_interpolation(
+        self, sizes: list[Any], scales: list[Any], are_known: bool
+    ) -> dict[str, Any] | None:
         """The parameters with which tentacl's operator does the same to two axes, if it can."""
         name, is_whole = (
             self.transformation,
@@ -112,7 +125,7 @@ class _Method:
             return extent | {"mode": "nearest"} if is_floor and is_safe and not is_fixed else None
         if self.mode != "linear" or self.antialias or not is_exact:
             return None
-        if name == "pytorch_half_pixel" and any(size == 1 for size in sizes):
+        if name == "pytorch_half_pixel" and (not are_known or any(size == 1 for size in sizes)):
             return None
         if name not in (*_HALF_PIXEL, "asymmetric", "align_corners"):
             return None
@@ -142,11 +155,13 @@ def _resize(
             and (is_float or method.mode == "nearest")
         ):
             sizes, scales = (list(each) for each in zip(*map(changed.get, axes), strict=True))
-            if parameters := method.as_interpolation(sizes, scales):
+            if parameters := method.as_interpolation(
+                sizes, scales, call.replay.can_know(tuple(sizes))
+            ):
                 return tc.interpolate(x, layout=layout, **parameters)  # type: ignore[arg-type]
     y = x if method.mode == "nearest" else widened(x) if is_float else x.astype("float32")
     for axis, (size, scale) in changed.items():
-        y = method.resample(call, y, axis, int(size), scale, roi.get(axis))
+        y = method.resample(call, y, axis, size, scale, roi.get(axis))
     return like(x, y if is_float else tc.round(y))
 
 
