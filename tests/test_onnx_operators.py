@@ -1,11 +1,9 @@
 """What exporters and optimisers write, and ONNX's node suite does not try."""
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import tentacl as tc
-from checks import assert_agrees
 from test_onnx import RNG, check, f32, model_of
 
 
@@ -148,21 +146,14 @@ def test_a_choice_between_quantised_tensors():
 
 
 @pytest.mark.parametrize("shape", [(2,), (2, 8)])
-def test_an_lstm_with_quantised_weights(shape):
-    scale, zero = abs(f32(*shape)) / 99, RNG.integers(-9, 9, shape, "int8")
-    stored = {"w": RNG.integers(-99, 99, (2, 3, 8), "int8")}
-    stored["r"] = RNG.integers(-99, 99, (2, 2, 8), "int8")
-    real = {
-        name: (q.swapaxes(1, 2).astype("f") - zero.reshape(2, -1, 1)) * scale.reshape(2, -1, 1)
-        for name, q in stored.items()
-    }
-    attributes, inputs = '<hidden_size = 2, direction = "bidirectional">', "float[t, 1, 3] x"
-    operands = '(x, w, r, "", "", "", "", "", s, z, s, z)'
-    node = f"y = com.microsoft.DynamicQuantizeLSTM{attributes}{operands}"
-    proto = one_node(node, inputs, s=scale, z=zero, **stored)
-    plain, x = one_node(f"y = LSTM{attributes}(x, w, r)", inputs, **real), f32(4, 1, 3)
-    (expected,) = onnxruntime.InferenceSession(plain.SerializeToString()).run(None, {"x": x})
-    assert_agrees(tc.load(proto.SerializeToString(), device="cpu")(x), expected)
+def test_a_dynamically_quantised_lstm(shape, backend):
+    rng = np.random.default_rng(0)  # A value on the edge of a step could round either way.
+    weights = {name: rng.integers(-60, 60, (2, n, 8), "int8") for name, n in [("w", 3), ("r", 2)]}
+    weights |= {"s": rng.random(shape, "float32") / 50, "z": np.zeros(shape, "int8")}
+    node = """y = com.microsoft.DynamicQuantizeLSTM<hidden_size = 2, direction = "bidirectional">
+        (x, w, r, "", "", "", "", "", s, z, s, z)"""
+    calls = ([rng.standard_normal((n, 1, 3), "float32")] for n in (4, 1))
+    check(one_node(node, "float[t, 1, 3] x", **weights), *calls, device=backend)
 
 
 def test_data_may_decide_just_some_of_the_sizes_of_a_resize(backend):

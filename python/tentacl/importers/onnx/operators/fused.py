@@ -181,13 +181,15 @@ def attention(
 
 @operator("com.microsoft.DynamicQuantizeLSTM", attributes=recurrent.lstm)
 def lstm(call: Call, x: Value, w: Value, r: Value, *rest: Any, **attributes: Any) -> Any:
-    """Only the weights are quantised; ONNX Runtime also rounds the inputs and the state."""
+    """The whole input is quantised at once, and the output again for each step."""
+
+    def rounded(x: Value) -> Value:
+        return quantized.dequantize(call, *quantized.quantize_dynamically(call, x))
 
     def real(weight: Value, scale: Value, zero_point: Value) -> Any:
         shape = (weight.shape[0], -1, 1)
         steps = weight.swapaxes(1, 2).astype("float32") - zero_point.reshape(shape)
         return steps * scale.reshape(shape)
 
-    return recurrent.lstm(
-        call, x, real(w, *rest[5:7]), real(r, *rest[7:9]), *rest[:5], **attributes
-    )
+    operands = rounded(x), real(w, *rest[5:7]), real(r, *rest[7:9]), *rest[:5]
+    return recurrent.lstm_with(call, operands, rounded, **attributes)

@@ -175,9 +175,21 @@ def gru(call: Call, *operands: Any, linear_before_reset: int = 0, **attributes: 
 
 @operator("LSTM", attributes=_recur)
 def lstm(call: Call, *operands: Any, input_forget: int = 0, **attributes: Any) -> Any:
+    return lstm_with(call, operands, None, input_forget, **attributes)
+
+
+def lstm_with(
+    call: Call,
+    operands: Sequence[Any],
+    rounded: Function | None,
+    input_forget: int = 0,
+    **attributes: Any,
+) -> Any:
+    """The gates read the last output through `rounded`, if that is given."""
+
     def step(cell: _Cell, x: Value, state: Sequence[Value]) -> list[Value]:
         (h, c), (f, g, squash) = state, cell.functions
-        i, o, forget, new = cell.sums(x, h)
+        i, o, forget, new = cell.sums(x, rounded(h) if rounded else h)
         peepholes: Any = cell.peepholes or [0, 0, 0]
         i = f(i + peepholes[0] * c)
         c = (1 - i if input_forget else f(forget + peepholes[2] * c)) * c + i * g(new)
@@ -193,7 +205,9 @@ def lstm(call: Call, *operands: Any, input_forget: int = 0, **attributes: Any) -
         return outputs, *last
 
     usual = ["sigmoid", "tanh", "tanh"]
-    return _recur(call, usual, step, None if input_forget else whole, operands, **attributes)
+    return _recur(
+        call, usual, step, None if input_forget or rounded else whole, operands, **attributes
+    )
 
 
 def _by_gate(cell: _Cell, gates: Sequence[str]) -> dict[str, Value]:
