@@ -19,6 +19,7 @@ from huggingface_hub import hf_hub_download
 
 import tentacl as tc
 import zoo
+from chart import draw_ratios
 from harness import Runner
 
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -134,8 +135,9 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for models")
     parser.add_argument("--folder", type=Path, help="more models, with an inputs.json")
     parser.add_argument("--threads", type=int, default=tc.get_num_threads())
+    parser.add_argument("--chart", type=Path, help="an image file to draw the ratios in")
     arguments = parser.parse_args()
-    print(f"{tc.Scheduler.get('cpu').device.name}, {arguments.threads} threads")
+    print(title := f"{tc.Scheduler.get('cpu').device.name}, {arguments.threads} threads")
     ratios = {}
     with tempfile.TemporaryDirectory() as scratch:
         for name, file, feeds in cases(arguments.folder, Path(scratch)):
@@ -149,6 +151,8 @@ def main() -> None:
     for group, values in (("All", list(ratios.values())), ("int8", integers)):
         if values:
             print(f"{group}: {statistics.geometric_mean(values):.2f}x, at worst {min(values):.2f}x")
+    if arguments.chart:
+        draw_ratios(ratios, title, arguments.chart)
     if re.search(arguments.pattern, "random length"):
         changing_lengths(arguments.threads)
 

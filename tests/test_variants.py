@@ -12,6 +12,7 @@ from tentacl._core import native
 ELEMENTWISE = [
     Case("add", f32(1031), f32(1031)),
     Case("multiply", f32(6, 20), f32(6, 1)),
+    Case("divide", f32(3, 2, 1), f32(3, 1, 8300)),
     Case("subtract", f32(33, 65, view=".T"), f32(65, 33)),
     Case("astype", f32(31, 2, 32, view=".T"), "float16"),
     Case("depth_to_space", f32(2, 3, 5, 12), 2, mode="CRD"),

@@ -112,7 +112,8 @@ class CpuBackend final : public Backend {
         "gather.table",       "gather.vectors",       "gather.elements",    "scatter.rows",
         "concatenate.blocks", "resample.planes",      "resample.channels",  "sort.select",
         "sort.network",       "fourier.lanes",        "suppress.greedy",    "conv.winograd",
-        "moments.across",     "elementwise.shuffled", "conv.strips",        "conv.patches"};
+        "moments.across",     "elementwise.shuffled", "conv.strips",        "conv.patches",
+        "elementwise.by_row"};
   }
   bool can_hold(const TensorInfo&) const override { return true; }
   int64_t max_allocation() const override { return INT64_MAX; }

@@ -59,6 +59,55 @@ class Direct final : public Kernel {
   int threads_;
 };
 
+// One step between rows and a number for each row, which then stays in a register.
+class ByRow final : public Kernel {
+ public:
+  // The position of the operand that holds the numbers, if this can run the program.
+  static std::optional<int> numbers_in(const Program& program, const Operands& operands) {
+    const auto& code = program.code;
+    if (operands.size() != 3 || code.size() != 3 || code[2].args != std::vector{0, 1} ||
+        !can_link(code[2]) || operands[2].strides().back() != 1)
+      return {};
+    for (const int i : {0, 1}) {
+      if (operands[i].strides().back() == 0 && operands[1 - i].strides().back() == 1) return i;
+    }
+    return {};
+  }
+
+  ByRow(const Program& program, const Operands& operands)
+      : op_(program.code.back().op),
+        numbers_(*numbers_in(program, operands)),
+        threads_(threads_for(nanoseconds_for(program, operands))),
+        columns_(operands[2].shape().back()),
+        piece_(std::min(columns_, kTaskElements)),
+        pieces_(operands[2].shape().with(operands[2].rank() - 1, ceil_div(columns_, piece_))) {
+    for (const Operand& x : operands)
+      strides_.push_back(x.strides().with(x.rank() - 1, x.strides().back() * piece_));
+  }
+
+  void run(const Address* operands) const override {
+    const int64_t count = pieces_.product(), per_task = kTaskElements / piece_;
+    parallel_for(ceil_div(count, per_task), threads_, [&](int64_t task) {
+      Odometer piece(pieces_, strides_, task * per_task);
+      for (int64_t left = std::min(per_task, count - task * per_task); left > 0;
+           --left, piece.advance()) {
+        const auto at = [&](int i) { return operands[i].host<float>() + piece.offsets[i]; };
+        const Link link{op_, numbers_ == 0, *at(numbers_)};
+        const void* const row = at(1 - numbers_);
+        run_links({&link, 1}, at(2), &row,
+                  std::min(piece_, columns_ - piece.index.back() * piece_));
+      }
+    });
+  }
+
+ private:
+  const Op op_;
+  const int numbers_, threads_;
+  const int64_t columns_, piece_;
+  const Dims pieces_;
+  std::vector<Dims> strides_;
+};
+
 class Tiled final : public Kernel {
  public:
   Tiled(const Program& program, Operands operands)
@@ -258,12 +307,15 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
       copies && has_scattered_tiles(operands) ? Shuffled::block_of(operands) : Shuffled::Block();
   const auto variant = choose_variant({
       {"elementwise.direct", direct, true},
+      {"elementwise.by_row", ByRow::numbers_in(step.program, operands).has_value(),
+       operands[0].shape().back() >= kSmallArea},
       {"elementwise.shuffled", block.offsets.size() > 1 && block.x.rank() < kMaxRank,
        block.offsets.size() >= 32},
       {"elementwise.tiled", true, true},
   });
   if (variant == "elementwise.shuffled") return make_variant<Shuffled>(variant, block);
   if (variant == "elementwise.direct") return make_variant<Direct>(variant, step.program, operands);
+  if (variant == "elementwise.by_row") return make_variant<ByRow>(variant, step.program, operands);
   return make_variant<Tiled>(variant, step.program, operands);
 }
 
