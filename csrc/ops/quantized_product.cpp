@@ -117,7 +117,8 @@ Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, in
         {q_.zero_point(src_, operand)}, [&](const Values& in) { return shifted(in[0], by); },
         row(index));
   };
-  store_zero_point(0, shift, Requantize::Padding);
+  const bool is_matrix = this->weight().rank() == 2;
+  if (!is_matrix || how.centers) store_zero_point(0, shift, Requantize::Padding);
   if (how.has_weight_zero) store_zero_point(1, weight_shift, Requantize::WeightZero);
   const Product product{
       {x, weight, row(Requantize::Bias)}, dst, kInt, Program::identity(kInt), how};
@@ -129,7 +130,8 @@ Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, in
                           : recipe.fill(floats(Requantize::Excess), -0.0);
     const auto bounds =
         activation_.program(kFloat).as_clamp().value_or(std::array<double, 2>{-INFINITY, INFINITY});
-    for (const int side : {0, 1}) recipe.fill(floats(Requantize::Low + side), bounds[side]);
+    recipe.copy(recipe.table({bounds[0], bounds[1]}, {2, 1}, kFloat),
+                table.slice(0, Requantize::Low, 2).reinterpreted(kFloat));
     return product;
   }
   has_bias ? recipe.map(
