@@ -1,5 +1,9 @@
 #include "runtime/devices.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "core/thread_pool.h"
 #include "cpu/backend.h"
 #include "opencl/backend.h"
 
@@ -40,8 +44,14 @@ bool is_faster_on(Device* gpu, const Workload& workload) {
   // Large and small GPUs alike do about this many of Speed's flops in the time of a byte.
   constexpr double kStepsPerRoundTrip = 12, kFlopsPerByte = 8;
   const Speed here = cpu::backend().speed(), there = backend_of(gpu).speed();
-  const double host_seconds =
+  const double shared_seconds =
       std::max(workload.flops / here.flops, workload.bytes / here.bytes_per_second);
+  // Threads meet after each step, so a short one gains only with the root of its length.
+  constexpr double kSecondsOfASerialStep = 15e-6;
+  const double serial_seconds = shared_seconds * thread_count();
+  const double host_seconds =
+      std::clamp(std::sqrt(serial_seconds * workload.sequential_steps * kSecondsOfASerialStep),
+                 shared_seconds, serial_seconds);
   const double gpu_seconds =
       there.latency_seconds * (1 + workload.sequential_steps / kStepsPerRoundTrip) +
       std::max(workload.flops, workload.bytes * kFlopsPerByte) / there.flops +
