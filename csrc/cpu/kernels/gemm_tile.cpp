@@ -34,7 +34,8 @@ TENTACL_INLINE void multiply_rows(const Tile<T>& tile, int64_t first) {
       unroll<kVectors>([&](auto v) TENTACL_LAMBDA { row[v] = load(b + v * N); });
       unroll<kRows>([&](auto r) TENTACL_LAMBDA {
         V x = splat(a[r * a_stride]);
-        if constexpr (kIsQuantized<T>) x ^= flip;
+        // Left alone, GCC flips the word before the broadcast, which then cannot be a plain load.
+        if constexpr (kIsQuantized<T>) x = in_register(x) ^ flip;
         unroll<kVectors>([&](auto v) TENTACL_LAMBDA {
           sums[r][v] = add_product<kNativeBytes>(x, row[v], sums[r][v]);
         });
