@@ -25,6 +25,8 @@ struct Requantize {
   // image.
   enum Row { Bias, Multiplier, Low, High, ZeroPoint, Padding, Excess, WeightZero, kRows };
   int64_t row_stride = 0;
+  // False for a plain matrix product, which has no use for that row.
+  bool has_padding = true;
 
   // The rest is only for Gemm and Conv on the host. There, dst may also be sum + bias as int32, or
   // clamp(float(sum + bias) * multiplier + excess, low, high) as float32.

@@ -117,8 +117,7 @@ Product QuantizedProduct::with_table(const Operand& x, const Operand& weight, in
         {q_.zero_point(src_, operand)}, [&](const Values& in) { return shifted(in[0], by); },
         row(index));
   };
-  const bool is_matrix = this->weight().rank() == 2;
-  if (!is_matrix || how.centers) store_zero_point(0, shift, Requantize::Padding);
+  if (how.has_padding) store_zero_point(0, shift, Requantize::Padding);
   if (how.has_weight_zero) store_zero_point(1, weight_shift, Requantize::WeightZero);
   const Product product{
       {x, weight, row(Requantize::Bias)}, dst, kInt, Program::identity(kInt), how};
@@ -169,7 +168,9 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
   const int64_t depth = weight.shape().back();
   const Dims grouped{groups, round_up(depth, 4)};
   const int shift = x.dtype() == DType::Int8 ? 128 : 0;
-  Requantize how{.centers = centers, .has_weight_zero = !is_symmetric()};
+  Requantize how{.has_padding = centers || weight.rank() > 2,
+                 .centers = centers,
+                 .has_weight_zero = !is_symmetric()};
 
   Operand bytes = x.split(x.rank() - 1, groups, depth);
   const Dims shape = padded.first(x.rank() - 1) + grouped;

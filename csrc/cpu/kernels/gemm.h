@@ -56,6 +56,7 @@ class BlockedGemm : public Kernel {
                                   streamed)),
         epilogue_(step.activation),
         streamed_(streamed),
+        has_padding_(step.requantize.has_padding),
         has_weight_zero_(step.requantize.has_weight_zero),
         result_step_(size_of(operands.back().dtype()) / sizeof(ResultOf<T>)),
         group_rows_(rows_in_group()) {
@@ -200,9 +201,10 @@ class BlockedGemm : public Kernel {
     Tile<T> tile = tile_;
     Gathering gathering{scratch.rows, 0};
     [[maybe_unused]] T row_terms[kMostRows];
-    if constexpr (kIsQuantized<T>)
-      gathering.padding =
-          (item.bias[Requantize::Padding * tile.table_stride] * 0x01010101u) ^ tile.flip;
+    if constexpr (kIsQuantized<T>) {
+      const T zero = has_padding_ ? item.bias[Requantize::Padding * tile.table_stride] : 0;
+      gathering.padding = (zero * 0x01010101u) ^ tile.flip;
+    }
     for (int64_t k = 0; k < shape_.depth; k += blocking_.depth) {
       const int64_t depth = std::min(blocking_.depth, shape_.depth - k);
       const bool finishes = k + depth == shape_.depth;
@@ -251,7 +253,7 @@ class BlockedGemm : public Kernel {
   const GemmShape shape_;
   const Blocking blocking_;
   const Epilogue<T> epilogue_;
-  const bool streamed_, has_weight_zero_;
+  const bool streamed_, has_padding_, has_weight_zero_;
   const int64_t result_step_, group_rows_;
   Tile<T> tile_{};  // What all tiles have in common.
   // After prepare(): each distinct b, by its offset, as panels over the whole depth.

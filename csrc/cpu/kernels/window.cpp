@@ -141,7 +141,7 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
     const int64_t rows = shape_[0] * shape_[1];
     const double row_taps = double(shape_[2]) * shape_[3] * y_.kernel * x_.kernel;
     const int64_t task_rows =
-        even_piece(ceil_div(rows, this->threads_), std::max(1.0, kTaskTaps / row_taps), 1);
+        even_piece(ceil_div(rows, this->threads_), std::max(1.0, kTaskTaps / row_taps));
     parallel_for(ceil_div(rows, task_rows), this->threads_, [&](int64_t task) {
       std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
       epilogue_.begin(scratch);

@@ -69,9 +69,11 @@ class Executable:
             inputs += states
             self._work.add_plan(signature(inputs), inputs, self._setting(inputs))
 
-    def run(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
-        """The inputs must have been converted."""
-        key = signature(inputs)
+    def run(self, given: tuple[Any, ...], states: tuple[Any, ...] = ()) -> tuple[Any, ...]:
+        """Return the outputs, and then the next states."""
+        key = signature(inputs := given + states)
+        if key is None:
+            key = signature(inputs := self.inputs.converted(given) + states)
         if plan := self.plans.get(key):
             return plan.run(inputs)
         setting = self._setting(inputs)

@@ -100,14 +100,9 @@ class Model:
 
     def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         executable, inputs = self._select(args, kwargs)
-        layouts = signature(inputs)
-        if layouts is None:
-            inputs = executable.inputs.converted(inputs)
-        elif not self._initial_states and (plan := executable.plans.get(layouts)):
-            return executable.results(plan.run(inputs))
         if not self._initial_states:
             return executable.results(executable.run(inputs))
         with self._lock:
-            results = executable.run(inputs + self._states)
+            results = executable.run(inputs, self._states)
             self._states = results[len(executable.outputs) :]
         return executable.results(results)
