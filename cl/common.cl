@@ -9,13 +9,16 @@
 // Some drivers print warnings even with -w, such as where they decline to unroll a loop.
 #pragma clang diagnostic ignored "-Weverything"
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
 
 #if WIDE_INDEX
 typedef long index_t;
+typedef ulong unsigned_index_t;
 #else
 typedef int index_t;
+typedef uint unsigned_index_t;
 #endif
 
 // A tensor is a buffer and the position of its first element there.
@@ -53,7 +56,7 @@ typedef struct {
 } Axis;
 
 INLINE bool is_inside(index_t position, Axis axis) {
-  return position >= 0 && position < axis.input;
+  return (unsigned_index_t)position < (unsigned_index_t)axis.input;
 }
 
 // WIDTH elements of a type as one value, and as a union of that value and its lanes.

@@ -1,4 +1,4 @@
-// The matrix of an image's patches, which gemm.cl reads without its ever being stored. An element
+// The matrix of an image's patches, which a product reads without its ever being stored. An element
 // of it is at the sum of two places: the corner of a pixel's window, and a tap within the window.
 
 typedef struct {
@@ -34,7 +34,7 @@ INLINE Place window_tap(Patches patches, index_t k, bool channels_last) {
 }
 
 INLINE bool is_in_image(Patches patches, Place corner, Place tap) {
-  return is_inside(corner.y + tap.y, patches.y) && is_inside(corner.x + tap.x, patches.x);
+  return is_inside(corner.y + tap.y, patches.y) & is_inside(corner.x + tap.x, patches.x);
 }
 
 #endif

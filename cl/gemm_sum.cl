@@ -15,8 +15,8 @@ kernel void run(TENSOR(const T, partial), BIAS_PARAMETER TENSOR(STORED, c),
 #pragma unroll 4
   for (index_t split = 0; split < p.splits; ++split) sum += partial[split * p.size];
   const index_t column = peel(&item, p.columns), row = peel(&item, p.rows);
-  c += c_start + batch_offset(p.result, p.result.c, item) + row * p.result.c.row +
-       column_offset(p.result, column);
-  if (ACCUMULATES) sum += *c;
-  *c = FINISH(sum, item, row, column);
+  const Target t = TARGET_OF(item);
+  if (ACCUMULATES) sum += WIDENED(*result_at(t, row, column));
+  if (BIASED) sum += WIDENED(*bias_at(t, row, column));
+  *result_at(t, row, column) = finish(t, row, column, sum compute_CONSTANTS);
 }

@@ -12,8 +12,24 @@ typedef struct {
 
 typedef VECTOR_OF(T) Vector;
 typedef RUN_OF(T) Run;
+typedef RUN_OF(RESULT) StoredRun;
 
-#define VECTOR_AT(pointer) (*(global const Vector*)(pointer))
+INLINE Vector load(global const RESULT* pointer) {
+  StoredRun stored;
+  stored.whole = *(global const VECTOR_OF(RESULT)*)pointer;
+  Run x;
+  EACH_LANE x.lanes[lane] = WIDENED(stored.lanes[lane]);
+  return x.whole;
+}
+
+INLINE void store(global RESULT* pointer, Vector values) {
+  Run x;
+  x.whole = values;
+  StoredRun stored;
+  EACH_LANE stored.lanes[lane] = NARROWED(x.lanes[lane]);
+  *(global VECTOR_OF(RESULT)*)pointer = stored.whole;
+}
+
 // Runs `body` with each of this member's vectors as x, at position k.
 #define EACH_VECTOR(body)                                                          \
   UNROLL for (int i = 0; i < HELD; ++i) {                                          \
@@ -24,7 +40,7 @@ typedef RUN_OF(T) Run;
   _Pragma("unroll 4") for (index_t k = (member + HELD * team) * WIDTH; k < length; \
                            k += team * WIDTH) {                                    \
     Run x;                                                                         \
-    x.whole = VECTOR_AT(FIRST(0) + k);                                             \
+    x.whole = load(FIRST(0) + k);                                                  \
     body;                                                                          \
   }
 #define TEAM_SUM(total, term)           \
@@ -43,11 +59,11 @@ INLINE Vector affine(global const T* values, Divisor width, index_t part_stride,
                      index_t k) {
   const index_t inside = peel(&k, width);
   values += k * part_stride;
-  return stride ? VECTOR_AT(values + inside) : (Vector)(*values);
+  return stride ? *(global const Vector*)(values + inside) : (Vector)(*values);
 }
 #define AFFINE(i) affine(FIRST(i), p.width, p.strides[i][0], p.strides[i][1], k)
 
-kernel void run(EACH_SOURCE(PARAMETER) TENSOR(T, result), Problem p CONSTANT_PARAMETERS) {
+kernel void run(EACH_SOURCE(PARAMETER) TENSOR(RESULT, result), Problem p CONSTANT_PARAMETERS) {
   local T shared[MAX_GROUP];
   index_t row = get_global_id(0), offsets[SOURCES + 1], inner[2];
   const index_t team = p.team.value, member = peel(&row, p.team);
@@ -57,7 +73,7 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(T, result), Problem p CONSTANT_PAR
   Run held[HELD];
   UNROLL for (int i = 0; i < HELD; ++i) {
     const index_t k = (member + i * team) * WIDTH;
-    held[i].whole = k < length ? VECTOR_AT(FIRST(0) + k) : (Vector)((T)0);
+    held[i].whole = k < length ? load(FIRST(0) + k) : (Vector)((T)0);
   }
 
   T shift = 0, factor;
@@ -72,7 +88,8 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(T, result), Problem p CONSTANT_PAR
                                                    : 1 / powers;
   } else {
     if (KIND == STANDARDIZE) {
-      const T a = *FIRST(0), b = FIRST(0)[p.length / 2], c = FIRST(0)[p.length - 1];
+      const T a = WIDENED(*FIRST(0)), b = WIDENED(FIRST(0)[p.length / 2]),
+              c = WIDENED(FIRST(0)[p.length - 1]);
       const T pivot = fmax(fmin(a, b), fmin(fmax(a, b), c));
       barrier(CLK_GLOBAL_MEM_FENCE);  // In place, other members overwrite those three.
       TEAM_SUM(total, x.whole - pivot);
@@ -93,8 +110,8 @@ kernel void run(EACH_SOURCE(PARAMETER) TENSOR(T, result), Problem p CONSTANT_PAR
   result += result_start + offsets[SOURCES];
   EACH_VECTOR({
     const Vector centred = x.whole - shift;
-    *(global Vector*)(result + k) = FINISH(
-        KIND == LOG_SOFTMAX ? centred - factor
-                            : (KIND < LOG_SOFTMAX ? exp(centred * given) : centred) * factor);
+    store(result + k, FINISH(KIND == LOG_SOFTMAX
+                                 ? centred - factor
+                                 : (KIND < LOG_SOFTMAX ? exp(centred * given) : centred) * factor));
   })
 }

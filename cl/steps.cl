@@ -12,6 +12,15 @@ INLINE ushort float_to_half(float x) {
   return bits;
 }
 
+// A kernel with HALVES loads and stores float16, and computes in float32.
+#if HALVES
+#define WIDENED half_to_float
+#define NARROWED float_to_half
+#else
+#define WIDENED
+#define NARROWED
+#endif
+
 #if HAS_FLOAT64
 // Rounds toward zero and marks an inexact result in the last bit, so that rounding again gives what
 // one rounding would. Drivers' own conversions often round twice.

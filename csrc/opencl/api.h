@@ -18,49 +18,51 @@ struct _cl_program;
 struct _cl_kernel;
 struct _cl_event;
 
-#define TENTACL_CL_CONSTANTS(X)         \
-  X(SUCCESS, 0)                         \
-  X(MEM_OBJECT_ALLOCATION_FAILURE, -4)  \
-  X(OUT_OF_RESOURCES, -5)               \
-  X(OUT_OF_HOST_MEMORY, -6)             \
-  X(BUILD_PROGRAM_FAILURE, -11)         \
-  X(PLATFORM_VERSION, 0x0901)           \
-  X(PLATFORM_NAME, 0x0902)              \
-  X(DEVICE_TYPE_CPU, 2)                 \
-  X(DEVICE_TYPE_GPU, 4)                 \
-  X(DEVICE_TYPE_ALL, 0xFFFFFFFF)        \
-  X(DEVICE_TYPE, 0x1000)                \
-  X(DEVICE_VENDOR_ID, 0x1001)           \
-  X(DEVICE_MAX_COMPUTE_UNITS, 0x1002)   \
-  X(DEVICE_MAX_WORK_GROUP_SIZE, 0x1004) \
-  X(DEVICE_MAX_WORK_ITEM_SIZES, 0x1005) \
-  X(DEVICE_MAX_CLOCK_FREQUENCY, 0x100C) \
-  X(DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)  \
-  X(DEVICE_MAX_PARAMETER_SIZE, 0x1017)  \
-  X(DEVICE_GLOBAL_MEM_SIZE, 0x101F)     \
-  X(DEVICE_LOCAL_MEM_TYPE, 0x1022)      \
-  X(DEVICE_LOCAL_MEM_SIZE, 0x1023)      \
-  X(DEVICE_AVAILABLE, 0x1027)           \
-  X(DEVICE_COMPILER_AVAILABLE, 0x1028)  \
-  X(DEVICE_NAME, 0x102B)                \
-  X(DRIVER_VERSION, 0x102D)             \
-  X(DEVICE_PROFILE, 0x102E)             \
-  X(DEVICE_VERSION, 0x102F)             \
-  X(DEVICE_EXTENSIONS, 0x1030)          \
-  X(DEVICE_HOST_UNIFIED_MEMORY, 0x1035) \
-  X(LOCAL, 1)                           \
-  X(CONTEXT_PLATFORM, 0x1084)           \
-  X(MEM_READ_WRITE, 1)                  \
-  X(MEM_ALLOC_HOST_PTR, 16)             \
-  X(MAP_READ, 1)                        \
-  X(MAP_WRITE, 2)                       \
-  X(MAP_WRITE_INVALIDATE_REGION, 4)     \
-  X(PROGRAM_BINARY_SIZES, 0x1165)       \
-  X(PROGRAM_BINARIES, 0x1166)           \
-  X(PROGRAM_BUILD_LOG, 0x1183)          \
-  X(KERNEL_WORK_GROUP_SIZE, 0x11B0)     \
-  X(QUEUE_PROFILING_ENABLE, 2)          \
-  X(PROFILING_COMMAND_START, 0x1282)    \
+#define TENTACL_CL_CONSTANTS(X)                 \
+  X(SUCCESS, 0)                                 \
+  X(MEM_OBJECT_ALLOCATION_FAILURE, -4)          \
+  X(OUT_OF_RESOURCES, -5)                       \
+  X(OUT_OF_HOST_MEMORY, -6)                     \
+  X(BUILD_PROGRAM_FAILURE, -11)                 \
+  X(PLATFORM_VERSION, 0x0901)                   \
+  X(PLATFORM_NAME, 0x0902)                      \
+  X(DEVICE_TYPE_CPU, 2)                         \
+  X(DEVICE_TYPE_GPU, 4)                         \
+  X(DEVICE_TYPE_ALL, 0xFFFFFFFF)                \
+  X(DEVICE_TYPE, 0x1000)                        \
+  X(DEVICE_VENDOR_ID, 0x1001)                   \
+  X(DEVICE_MAX_COMPUTE_UNITS, 0x1002)           \
+  X(DEVICE_MAX_WORK_GROUP_SIZE, 0x1004)         \
+  X(DEVICE_MAX_WORK_ITEM_SIZES, 0x1005)         \
+  X(DEVICE_MAX_CLOCK_FREQUENCY, 0x100C)         \
+  X(DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)          \
+  X(DEVICE_MAX_PARAMETER_SIZE, 0x1017)          \
+  X(DEVICE_GLOBAL_MEM_SIZE, 0x101F)             \
+  X(DEVICE_LOCAL_MEM_TYPE, 0x1022)              \
+  X(DEVICE_LOCAL_MEM_SIZE, 0x1023)              \
+  X(DEVICE_AVAILABLE, 0x1027)                   \
+  X(DEVICE_COMPILER_AVAILABLE, 0x1028)          \
+  X(DEVICE_NAME, 0x102B)                        \
+  X(DRIVER_VERSION, 0x102D)                     \
+  X(DEVICE_PROFILE, 0x102E)                     \
+  X(DEVICE_VERSION, 0x102F)                     \
+  X(DEVICE_EXTENSIONS, 0x1030)                  \
+  X(DEVICE_HOST_UNIFIED_MEMORY, 0x1035)         \
+  X(DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 0x4000) \
+  X(DEVICE_COMPUTE_CAPABILITY_MINOR_NV, 0x4001) \
+  X(LOCAL, 1)                                   \
+  X(CONTEXT_PLATFORM, 0x1084)                   \
+  X(MEM_READ_WRITE, 1)                          \
+  X(MEM_ALLOC_HOST_PTR, 16)                     \
+  X(MAP_READ, 1)                                \
+  X(MAP_WRITE, 2)                               \
+  X(MAP_WRITE_INVALIDATE_REGION, 4)             \
+  X(PROGRAM_BINARY_SIZES, 0x1165)               \
+  X(PROGRAM_BINARIES, 0x1166)                   \
+  X(PROGRAM_BUILD_LOG, 0x1183)                  \
+  X(KERNEL_WORK_GROUP_SIZE, 0x11B0)             \
+  X(QUEUE_PROFILING_ENABLE, 2)                  \
+  X(PROFILING_COMMAND_START, 0x1282)            \
   X(PROFILING_COMMAND_END, 0x1283)
 
 // The parameters that end every query, and every command.

@@ -52,9 +52,14 @@ class OpenclBackend final : public Backend {
         "resample.scalar",    "sort.network",        "sort.merge",
         "fourier.local",      "suppress.greedy",     "moments.vector",
         "moments.scalar",     "gather.staged"};
-    for (const std::string_view tile : gemm_tile_names(info_)) names.push_back(tile);
+    for (const std::string_view tile : gemm_tile_names(session().scheduler)) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");
     return names;
+  }
+  bool takes_halves(const Primitive& primitive) const override {
+    return std::holds_alternative<Gemm>(primitive) || std::holds_alternative<Conv>(primitive) ||
+           std::holds_alternative<Window>(primitive) ||
+           std::holds_alternative<Normalize>(primitive);
   }
   bool can_hold(const TensorInfo& info) const override {
     return info_.supports(info.dtype) && info.bytes() <= info_.max_allocation;
@@ -72,7 +77,7 @@ class OpenclBackend final : public Backend {
     Transfers transfers{scheduler};
   };
 
-  Session& session() {
+  Session& session() const {
     api();  // A forked child stops here, before any mutex that its parent may have held.
     if (!session_) {
       const std::lock_guard lock(mutex_);
@@ -83,8 +88,8 @@ class OpenclBackend final : public Backend {
 
   const DeviceInfo info_;
   const DiskCache disk_;
-  std::mutex mutex_;
-  std::atomic<Session*> session_{nullptr};
+  mutable std::mutex mutex_;
+  mutable std::atomic<Session*> session_{nullptr};
 };
 
 struct Registry {

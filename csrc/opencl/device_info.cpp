@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/environment.h"
 #include "core/error.h"
 
 namespace tentacl::opencl {
@@ -17,6 +18,12 @@ int lanes_per_unit(uint32_t vendor) {
                                                : 32;
 }
 
+// By NVIDIA's compute capability. Outside the data centre, TF32 is no faster than float32.
+double tensor_speedup(int64_t major, int64_t minor) {
+  const bool is_for_data_centres = major == 9 || major == 10 || (major == 8 && minor == 0);
+  return major < 8 ? 0 : is_for_data_centres ? 4.8 : 1;
+}
+
 // Listing fails where there is nothing to list, and one broken driver must not hide the others.
 template <class Id, class Function, class... Args>
 std::vector<Id*> list(Function function, Args... args) {
@@ -27,8 +34,8 @@ std::vector<Id*> list(Function function, Args... args) {
   return ids;
 }
 
-void add_if_usable(std::vector<DeviceInfo>& found, _cl_platform_id* platform,
-                   _cl_device_id* device) {
+void add_if_usable(std::vector<DeviceInfo>& found, _cl_platform_id* platform, _cl_device_id* device,
+                   bool portable) {
   const auto words = [&](uint32_t what) { return query_text(api().GetDeviceInfo, device, what); };
   // Narrower values are read into the low bytes; all supported hosts are little-endian.
   const auto number = [&](uint32_t what) {
@@ -63,6 +70,10 @@ void add_if_usable(std::vector<DeviceInfo>& found, _cl_platform_id* platform,
   info.has_float64 = extensions.find("cl_khr_fp64") != std::string::npos;
   info.has_int64 = words(cl::DEVICE_PROFILE) == "FULL_PROFILE" ||
                    extensions.find("cles_khr_int64") != std::string::npos;
+  if (!portable && extensions.find("cl_nv_device_attribute_query") != std::string::npos) {
+    info.tensor_speedup = tensor_speedup(number(cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV),
+                                         number(cl::DEVICE_COMPUTE_CAPABILITY_MINOR_NV));
+  }
   if (!info.has_int64) info.max_allocation = std::min<int64_t>(info.max_allocation, INT32_MAX);
   found.push_back(info);
 }
@@ -70,11 +81,12 @@ void add_if_usable(std::vector<DeviceInfo>& found, _cl_platform_id* platform,
 }  // namespace
 
 std::vector<DeviceInfo> find_devices() {
+  const bool portable = environment_count("TENTACL_OPENCL_PORTABLE").value_or(0);
   std::vector<DeviceInfo> found;
   for (auto* platform : list<_cl_platform_id>(api().GetPlatformIDs)) {
     for (auto* device : list<_cl_device_id>(api().GetDeviceIDs, platform, cl::DEVICE_TYPE_ALL)) {
       try {
-        add_if_usable(found, platform, device);
+        add_if_usable(found, platform, device, portable);
       } catch (const Error&) {
         continue;  // A device that cannot describe itself is of no use.
       }

@@ -48,6 +48,14 @@ const CompiledKernel& Scheduler::compile(const std::string& source) {
   return programs_.get(with_planted_fault(source));
 }
 
+const TensorCores& Scheduler::tensor_cores() {
+  static const TensorCores kNone;
+  if (is_forced("device.portable")) return kNone;
+  if (info_.tensor_speedup == 0 && !is_forced("device.tensor_cores")) return kNone;
+  std::call_once(tried_tensor_cores_, [&] { tensor_cores_ = try_tensor_cores(*this); });
+  return tensor_cores_;
+}
+
 _cl_mem* Scheduler::create_buffer(int64_t bytes, bool host_visible) const {
   const uint64_t flags = cl::MEM_READ_WRITE | (host_visible ? cl::MEM_ALLOC_HOST_PTR : 0);
   int32_t status;

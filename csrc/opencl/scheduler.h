@@ -4,6 +4,8 @@
 
 #include "core/buffer_pool.h"
 #include "opencl/program_cache.h"
+#include "opencl/tensor_cores.h"
+#include "opencl/tuning.h"
 
 namespace tentacl::opencl {
 
@@ -17,6 +19,9 @@ class Scheduler {
   _cl_command_queue* queue() const { return queue_.get(); }
   BufferPool& pool() { return pool_; }
   const CompiledKernel& compile(const std::string& source);
+  Tuning& tuning() { return tuning_; }
+  // They are tried when first asked for.
+  const TensorCores& tensor_cores();
 
   // Null when memory has run out.
   _cl_mem* create_buffer(int64_t bytes, bool host_visible) const;
@@ -73,6 +78,9 @@ class Scheduler {
   Owned<_cl_command_queue> timing_queue_;  // Apart, because taking times slows some drivers.
   BufferPool pool_;
   ProgramCache programs_;
+  Tuning tuning_;
+  std::once_flag tried_tensor_cores_;
+  TensorCores tensor_cores_;
   std::mutex mutex_;
   int64_t launches_ = 0;
 };

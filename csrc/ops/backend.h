@@ -33,6 +33,13 @@ class Kernel {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
+  // One of `count` ways to do the problem that `key` stands for, which a tuner may compare.
+  struct Choice {
+    std::string key, name;
+    int index, count;
+  };
+
+  std::vector<Choice> choices;
   std::vector<TensorInfo> workspace;
   std::vector<std::string_view> variants;  // Those of Backend::variants() that it uses.
 };
@@ -51,6 +58,9 @@ class Backend : public Device {
   virtual std::vector<std::string_view> variants() const = 0;
   virtual bool can_hold(const TensorInfo& info) const = 0;
   virtual int64_t max_allocation() const = 0;
+  // Whether it can do this float32 primitive on operands that are all float16, apart from
+  // a Normalize's weight and bias.
+  virtual bool takes_halves(const Primitive&) const { return false; }
   virtual Speed speed() const = 0;
 
  protected:

@@ -303,11 +303,13 @@ constexpr OperatorRow kOperators[] = {
 
 void normalize(Recipe& recipe, const Normalize& step, const Operand& x, const Operands& affine,
                const Operand& dst, DType dtype) {
-  Operands src{recipe.as(x, dtype)};
+  const bool stays_half = x.dtype() == DType::Float16 && dst.dtype() == x.dtype() &&
+                          recipe.device().takes_halves(step) && suits_kernel(recipe, x, dst);
+  Operands src{stays_half ? x : recipe.as(x, dtype)};
   if (!suits_kernel(recipe, src[0], dst))
     return normalize_in_steps(recipe, step, src[0], affine, dst);
   for (const Operand& operand : affine) src.push_back(operand.broadcast_to(x.shape()));
-  recipe.add(step, src, dst, dtype);
+  stays_half ? recipe.add(step, src, dst) : recipe.add(step, src, dst, dtype);
 }
 
 std::span<const OperatorRow> normalization_operators() { return kOperators; }

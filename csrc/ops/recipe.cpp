@@ -169,9 +169,12 @@ void Recipe::add(const Primitive& primitive, Operands src, const Operand& dst,
   if (dst.info.size() == 0) return;
   for (Operand& operand : src) operand = on(dst.device, operand);
   src.push_back(dst);
+  const auto is_float16 = [](const Operand& x) { return x.dtype() == DType::Float16; };
+  const bool casts = dtype && !(std::ranges::all_of(src, is_float16) &&
+                                backend_of(dst.device).takes_halves(primitive));
   Operands wanted = src;
   for (Operand& operand : wanted) {
-    if (dtype && operand.dtype() != dtype) operand.relayout(operand.info.packed_as(*dtype));
+    if (casts && operand.dtype() != dtype) operand.relayout(operand.info.packed_as(*dtype));
   }
   append(primitive, src, wanted);
 }

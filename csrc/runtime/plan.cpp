@@ -88,6 +88,12 @@ std::vector<Plan::Launch> Plan::launches() const {
   return list;
 }
 
+std::vector<std::vector<Kernel::Choice>> Plan::choices() const {
+  std::vector<std::vector<Kernel::Choice>> list;
+  for (const Step& step : steps_) list.push_back(step.kernel->choices);
+  return list;
+}
+
 template <class Run>
 void Plan::for_each_step(const TensorPack& pack, Arena& arena, const Run& run) const {
   InlineVector<Address, 64> bases, addresses;

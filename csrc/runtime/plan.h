@@ -37,6 +37,8 @@ class Plan {
     int64_t bytes;  // Read and written.
   };
   std::vector<Launch> launches() const;
+  // Those of each launch.
+  std::vector<std::vector<Kernel::Choice>> choices() const;
 
   // `pack` must be laid out as the one that the plan was made for.
   void run(const TensorPack& pack) const;

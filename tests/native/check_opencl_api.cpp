@@ -1,6 +1,6 @@
 // Compiles only if csrc/opencl/api.h agrees with the Khronos headers.
 #define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
+#include <CL/cl_ext.h>
 
 #include <type_traits>
 

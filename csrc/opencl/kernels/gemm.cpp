@@ -1,92 +1,17 @@
 #include "opencl/kernels/gemm.h"
 
-#include <cmath>
 #include <utility>
 
 #include "cl_sources.h"
+#include "opencl/kernels/gemm_tiles.h"
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
-#include "ops/variants.h"
+#include "ops/promotion.h"
 
 namespace tentacl::opencl {
 namespace {
 
 constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1;
-
-// One running float32 sum of many more terms than this would miss the promised accuracy.
-constexpr int64_t kRoundDepth = 512;
-
-// A work-group computes rows x columns results, and each of its items item_rows x item_columns.
-struct Tile {
-  std::string_view name;
-  int64_t rows, columns, depth, item_rows, item_columns;
-  double efficiency;  // Its share of the device's peak when there is plenty of work.
-
-  int64_t items() const { return rows / item_rows * (columns / item_columns); }
-  // One item works alone, with no local memory or barrier, in a group of any size.
-  bool is_private() const { return items() == 1; }
-  bool fits(const DeviceInfo& device, int element_size) const {
-    const int64_t local_bytes = 2 * depth * (rows + columns + 8) * element_size;
-    return is_private() || (items() <= device.max_group_size && local_bytes <= device.local_bytes);
-  }
-};
-
-constexpr Tile kTiles[] = {
-    {"gemm.128x128", 128, 128, 8, 8, 8, 0.68}, {"gemm.128x64", 128, 64, 16, 8, 8, 0.66},
-    {"gemm.64x128", 64, 128, 16, 8, 8, 0.66},  {"gemm.64x64", 64, 64, 16, 8, 4, 0.60},
-    {"gemm.32x32", 32, 32, 16, 4, 4, 0.40},    {"gemm.private", 4, 4, 4, 4, 4, 0.10},
-};
-
-struct Choice {
-  const Tile* tile;
-  int64_t splits;  // Pieces of the depth that are summed apart, and then added by a second launch.
-  double seconds;
-};
-
-struct Sizes {
-  int64_t batch, rows, columns, depth;
-};
-
-double estimate_seconds(const DeviceInfo& device, const Sizes& sizes, const Tile& tile,
-                        int64_t splits) {
-  // A compute unit needs about this many items to hide latency. Starting and finishing a tile costs
-  // as much as this much depth.
-  constexpr double kItemsToFill = 384, kOverheadDepth = 32;
-  constexpr double kLaunchSeconds = 3e-6, kFlopsPerPartialSum = 250;
-  const double tiles =
-      double(sizes.batch) * ceil_div(sizes.rows, tile.rows) * ceil_div(sizes.columns, tile.columns);
-  const double per_unit = std::ceil(tiles * splits / device.compute_units);
-  const double fill = std::sqrt(std::min(1.0, per_unit * tile.items() / kItemsToFill));
-  const double flops = 2 * per_unit * device.compute_units * tile.rows * tile.columns *
-                       (round_up(ceil_div(sizes.depth, splits), tile.depth) + kOverheadDepth);
-  const double partial_sums = double(sizes.batch) * sizes.rows * sizes.columns * splits;
-  return flops / (device.flops * tile.efficiency * fill) +
-         (splits > 1 ? kLaunchSeconds + partial_sums * kFlopsPerPartialSum / device.flops : 0);
-}
-
-// Each tile that the device has room for with its best split, fastest first.
-std::vector<Choice> rank_choices(const DeviceInfo& device, const Sizes& sizes, int element_size) {
-  constexpr int64_t kMaxDepth = kRoundDepth * kRoundDepth, kMinDepth = 64;
-  const int64_t fewest =
-      std::max<int64_t>(ceil_div(sizes.depth, kMaxDepth), is_forced("gemm.split") ? 2 : 1);
-  std::vector<Choice> choices;
-  for (const Tile& tile : kTiles) {
-    if (!tile.fits(device, element_size)) continue;
-    Choice best{&tile, fewest, estimate_seconds(device, sizes, tile, fewest)};
-    for (int64_t splits = fewest + 1; splits * kMinDepth <= sizes.depth && splits <= kRoundDepth;
-         splits += 1 + splits / 8) {
-      const double seconds = estimate_seconds(device, sizes, tile, splits);
-      if (seconds < best.seconds) best = {&tile, splits, seconds};
-    }
-    // 64-bit sums take twice the registers.
-    if (element_size == 8 && tile.item_rows * tile.item_columns > 32) best.seconds *= 4;
-    if (tile.is_private() && !device.has_fast_local) best.seconds = 0;
-    if (is_forced(tile.name)) best.seconds = -1;
-    choices.push_back(best);
-  }
-  std::sort(choices.begin(), choices.end(), [](auto& a, auto& b) { return a.seconds < b.seconds; });
-  return choices;
-}
 
 class ProductBuilder {
  public:
@@ -98,53 +23,73 @@ class ProductBuilder {
         planar_(patches && patches->order == ConvOrder::ChannelsFirst) {
     const Dims& shape = c().shape();
     batch_ = shape.first(Gemm::kBatchRank);
-    sizes_ = {0, shape[kRowAxis], shape[kColumnAxis], operands_[0].shape()[kColumnAxis]};
+    sizes_ = {0,       shape[kRowAxis],      shape[kColumnAxis], operands_[0].shape()[kColumnAxis],
+              dtype(), bool(step.requantize)};
     if (planar_) sizes_.columns *= std::exchange(batch_[1], 1);  // All images share tiles.
     sizes_.batch = batch_.product();
+    sizes_.gathers_rows = !(mode(0, 16 / size_of(dtype())) & Vector);
+    sizes_.gathers_columns = !(mode(1, 16 / size_of(dtype())) & Vector);
   }
 
   std::unique_ptr<Kernel> build() const {
-    for (const Choice& choice : rank_choices(scheduler_.info(), sizes_, size_of(dtype()))) {
-      if (auto kernel = try_build(*choice.tile, choice.splits)) return kernel;
+    std::vector<Tiling> tilings = rank_tilings(scheduler_, sizes_);
+    const Fingerprint problem =
+        Fingerprint().add(sizes_.batch, sizes_.rows, sizes_.columns, sizes_.depth, dtype(),
+                          sizes_.is_bytes, mode(0, 4), mode(1, 4), step_.accumulates);
+    for (;;) {
+      if (tilings.empty())
+        fail(ErrorKind::Device, "no matrix kernel fits ", scheduler_.info().name);
+      std::vector<std::string> names;
+      for (const Tiling& tiling : tilings) names.push_back(tiling.name());
+      const Kernel::Choice choice = scheduler_.tuning().choose(problem, names);
+      const Tiling tiling = tilings[choice.index];
+      if (auto kernel = try_build(tiling)) {
+        kernel->choices = {choice};
+        return kernel;
+      }
+      std::erase_if(tilings, [&](const Tiling& other) { return other.tile == tiling.tile; });
     }
-    fail(ErrorKind::Device, "no matrix kernel fits ", scheduler_.info().name);
   }
 
  private:
+  enum Mode { AlongDepth = 1, Vector = 2, FromPatches = 4 };  // See cl/gemm_factors.cl.
+
   const Operand& c() const { return operands_.back(); }
   DType dtype() const { return operands_[0].dtype(); }
+  DType sum_dtype() const { return arithmetic_dtype(dtype()); }
   bool has_bias() const { return operands_.size() == 4; }
 
   // Null if the compiled kernel turns out not to allow its group size.
-  std::unique_ptr<Kernel> try_build(const Tile& tile, int64_t splits) const {
-    const int64_t piece = round_up(ceil_div(sizes_.depth, splits), tile.depth);
-    splits = ceil_div(sizes_.depth, piece);
+  std::unique_ptr<Kernel> try_build(const Tiling& tiling) const {
+    const auto& [tile_pointer, splits, piece, seconds] = tiling;
+    const Tile& tile = *tile_pointer;
     const int64_t down = ceil_div(sizes_.rows, tile.rows),
                   across = ceil_div(sizes_.columns, tile.columns);
     const int64_t tiles = sizes_.batch * down * across * splits;
-    const TensorInfo partial({splits, sizes_.batch, sizes_.rows, sizes_.columns}, dtype());
+    // Portable OpenCL has no way for groups to meet, so a second launch adds their sums.
+    const bool finishes = splits == 1 || tile.uses_tensor_cores();
+    const TensorInfo partial({finishes ? 1 : splits, sizes_.batch, sizes_.rows, sizes_.columns},
+                             sum_dtype());
     const int result = operands_.size() - 1, workspace = result + 1;
 
-    // Partial sums get no activation, so their kernel is shared among all activations.
-    const Program& program = splits > 1 ? Program::copy(dtype(), dtype()) : step_.activation;
-    KernelBuilder builder = start(program, partial.size(), splits == 1);
+    KernelBuilder builder = start(partial.size(), finishes);
     builder.tensor(planar_ ? 1 : 0, dtype());
     builder.tensor(planar_ ? 0 : 1, dtype());
-    if (splits == 1 && has_bias()) builder.tensor(2, dtype());
-    builder.tensor(splits > 1 ? workspace : result, splits > 1 ? dtype() : c().dtype());
-    builder.define("ROUNDS", dtype() == DType::Float32 && piece > kRoundDepth * 3 / 2);
-    builder.define("ROUND_DEPTH", kRoundDepth);
+    if (finishes && has_bias()) builder.tensor(2, dtype());
+    builder.tensor(finishes ? result : workspace, finishes ? c().dtype() : sum_dtype());
+    builder.define("GROUP", tile.items());
+    builder.define("RUN", tile.run(dtype()));
     builder.define("TILE_ROWS", tile.rows);
     builder.define("TILE_COLUMNS", tile.columns);
-    builder.define("TILE_DEPTH", tile.depth);
-    builder.define("ITEM_ROWS", tile.item_rows);
-    builder.define("ITEM_COLUMNS", tile.item_columns);
-    describe_result(builder, splits > 1 ? &partial : nullptr);
+    builder.define("TILE_DEPTH", tile.depth(dtype()));
+    builder.define("PART_ROWS", tile.part_rows);
+    builder.define("PART_COLUMNS", tile.part_columns);
+    describe_result(builder, finishes ? nullptr : &partial);
     builder.indices({tiles, sizes_.depth, piece, partial.strides[0]});
     for (const int64_t count : {across, down, splits}) builder.divisor(count);
-    describe_factors(builder);
+    describe_factors(builder, tile.run(dtype()));
     BoundLaunch launch =
-        builder.build(text(cl_source::gemm_result, cl_source::conv, cl_source::gemm));
+        tile.uses_tensor_cores() ? build_tensor(builder, tile) : build_portable(builder, piece);
     if (launch.kernel->max_group_size < tile.items()) return nullptr;
     launch.groups = tiles;
     launch.group_size = tile.items();
@@ -152,19 +97,40 @@ class ProductBuilder {
 
     auto sequence = builder.sequence({tile.name});
     sequence->launches = {launch};
-    if (step_.requantize) sequence->variants.push_back("bytes.widened");
-    if (splits > 1) {
-      sequence->variants.push_back("gemm.split");
+    if (step_.requantize && !tile.uses_tensor_cores())
+      sequence->variants.push_back("bytes.widened");
+    if (splits > 1) sequence->variants.push_back("gemm.split");
+    if (!finishes) {
       sequence->workspace = {partial};
       sequence->launches.push_back(build_sum(partial));
     }
     return sequence;
   }
 
+  static std::string shared_source() {
+    return text(cl_source::gemm_result, cl_source::conv, cl_source::gemm_factors);
+  }
+
+  BoundLaunch build_portable(KernelBuilder& builder, int64_t piece) const {
+    builder.define("ROUNDS", dtype() == DType::Float32 && piece > kRoundDepth * 3 / 2);
+    builder.define("ROUND_DEPTH", kRoundDepth);
+    return builder.build(shared_source() + cl_source::gemm);
+  }
+
+  BoundLaunch build_tensor(KernelBuilder& builder, const Tile& tile) const {
+    builder.define("STAGES", tile.stages);
+    builder.define("SLICES", tile.slices);
+    builder.define("MAX_GROUPS", TensorCores::kMaxGroups);
+    BoundLaunch launch = builder.build(shared_source() + cl_source::ptx + cl_source::gemm_tensor);
+    _cl_mem* const meeting = scheduler_.tensor_cores().meeting.get();
+    launch.values.emplace_back(reinterpret_cast<const char*>(&meeting), sizeof meeting);
+    return launch;
+  }
+
   BoundLaunch build_sum(const TensorInfo& partial) const {
     const int result = operands_.size() - 1;
-    KernelBuilder builder = start(step_.activation, partial.size(), true);
-    builder.tensor(result + 1, dtype());
+    KernelBuilder builder = start(partial.size(), true);
+    builder.tensor(result + 1, sum_dtype());
     if (has_bias()) builder.tensor(2, dtype());
     builder.tensor(result, c().dtype());
     describe_result(builder, nullptr);
@@ -176,14 +142,23 @@ class ProductBuilder {
     return launch;
   }
 
-  KernelBuilder start(const Program& program, double reach, bool finishes) const {
+  KernelBuilder start(double reach, bool finishes) const {
     if (patches_) reach += window_reach(patches_->conv.y, patches_->conv.x, patches_->image.info);
     KernelBuilder builder(scheduler_, operands_, reach);
-    builder.program("compute", program);
-    builder.define("T", accumulator_name(dtype()));
+    // Partial sums get no activation, so their kernel is shared among all activations.
+    builder.program("compute", finishes ? step_.activation : Program::identity(sum_dtype()));
+    const bool halves = dtype() == DType::Float16;
+    const char* const sum = accumulator_name(sum_dtype());
+    builder.define("T", sum);
+    builder.define("FACTOR", halves ? "ushort" : sum);
+    builder.define("STORED", !finishes ? sum : step_.requantize ? "uchar" : "FACTOR");
+    builder.define("HALVES", halves);
+    builder.define("FINISHED", finishes);
     builder.define("BYTES", bool(step_.requantize));
     builder.define("QUANTIZED", finishes && step_.requantize);
     builder.define("BIASED", finishes && has_bias());
+    builder.define("BIAS_PER_ROW", finishes && has_bias() && sizes_.rows > 1 &&
+                                       operands_[2].strides()[kRowAxis] != 0);
     builder.define("ACCUMULATES", finishes && step_.accumulates);
     return builder;
   }
@@ -195,7 +170,7 @@ class ProductBuilder {
       Dims shape = batch_;
       shape.push_back(sizes_.rows);
       shape.push_back(sizes_.columns);
-      target.relayout({shape, dtype()});
+      target.relayout({shape, sum_dtype()});
     }
     builder.define("FOLDED_IMAGES", target.shape().back() != sizes_.columns);
     builder.define("C_VECTOR",
@@ -207,26 +182,30 @@ class ProductBuilder {
     builder.indices(operands_[2].strides());  // Unread without a bias.
   }
 
-  // The Factor structs and the Patches struct, and how each factor is best read.
-  void describe_factors(KernelBuilder& builder) const {
+  // Its rows are the lines, and its columns the depth.
+  Operand factor(int side) const { return side == 0 ? operands_[0] : operands_[1].transposed(); }
+  int64_t lines(int side) const { return side == 0 ? sizes_.rows : sizes_.columns; }
+
+  // How a factor is best read, in runs of this length.
+  int mode(int side, int64_t run) const {
+    if (patches_ && side == planar_) {
+      const bool whole = channels() % run == 0 && patches_->image.is_aligned_along(3, run);
+      return FromPatches | (planar_ ? 0 : whole ? AlongDepth | Vector : AlongDepth);
+    }
+    const Operand matrix = factor(side);
+    const bool along_depth = lines(side) == 1 || std::abs(matrix.strides()[kColumnAxis]) <=
+                                                     std::abs(matrix.strides()[kRowAxis]);
+    const bool whole = (along_depth ? sizes_.depth : lines(side)) % run == 0 &&
+                       matrix.is_aligned_along(along_depth ? kColumnAxis : kRowAxis, run);
+    return (along_depth ? AlongDepth : 0) | (whole ? Vector : 0);
+  }
+
+  // The Factor structs and the Patches struct.
+  void describe_factors(KernelBuilder& builder, int64_t run) const {
     for (const int side : {0, 1}) {
-      const Operand factor =
-          side == 0 ? operands_[0] : operands_[1].view(operands_[1].info.transposed());
-      const bool patches = patches_ && side == planar_;
-      const int64_t lines = side == 0 ? sizes_.rows : sizes_.columns;
-      const int64_t line_stride = factor.strides()[kRowAxis],
-                    depth_stride = factor.strides()[kColumnAxis];
-      bool along_depth = lines == 1 || std::abs(depth_stride) <= std::abs(line_stride);
-      bool vector = (along_depth ? sizes_.depth : lines) % 4 == 0 &&
-                    factor.is_aligned_along(along_depth ? kColumnAxis : kRowAxis, 4);
-      if (patches) {
-        along_depth = !planar_;
-        vector = along_depth && channels() % 4 == 0 && patches_->image.is_aligned_along(3, 4);
-      }
-      builder.define(side == 0 ? "A_MODE" : "B_MODE", "(", along_depth ? "ALONG_DEPTH" : "0",
-                     vector ? " | VECTOR" : "", patches ? " | PATCHES" : "", ")");
-      builder.indices({lines});
-      builder.indices(factor.strides());
+      builder.define(side == 0 ? "A_MODE" : "B_MODE", mode(side, run));
+      builder.indices({lines(side)});
+      builder.indices(factor(side).strides());
     }
     builder.define("CONVOLUTION", patches_ != nullptr);
     if (!patches_) return;
@@ -245,18 +224,10 @@ class ProductBuilder {
   const Patches* const patches_;
   const bool planar_;
   Dims batch_;
-  Sizes sizes_;
+  ProductSize sizes_;
 };
 
 }  // namespace
-
-std::vector<std::string_view> gemm_tile_names(const DeviceInfo& device) {
-  std::vector<std::string_view> names;
-  for (const Tile& tile : kTiles) {
-    if (tile.fits(device, sizeof(float))) names.push_back(tile.name);
-  }
-  return names;
-}
 
 std::unique_ptr<Kernel> make_product(Scheduler& scheduler, Operands operands, const Gemm& step,
                                      const Patches* patches) {

@@ -19,9 +19,8 @@ void require_support(const DeviceInfo& info, DType dtype) {
 
 }  // namespace
 
-void BoundLaunch::cover(int64_t items) {
-  constexpr int64_t kGroupSize = 256;
-  group_size = std::bit_floor(uint64_t(std::min(kGroupSize, kernel->max_group_size)));
+void BoundLaunch::cover(int64_t items, int64_t largest_group) {
+  group_size = std::bit_floor(uint64_t(std::min(largest_group, kernel->max_group_size)));
   groups = ceil_div(items, group_size);
 }
 

@@ -25,7 +25,7 @@ struct BoundLaunch {
   int64_t groups = 0, group_size = 0;
 
   // For kernels that accept any group size.
-  void cover(int64_t items);
+  void cover(int64_t items, int64_t largest_group = 256);
   void set_arguments(Scheduler::Launch& launch, const Address* operands) const;
 };
 

@@ -22,6 +22,6 @@ std::unique_ptr<Kernel> make_kernel(Scheduler&, const Sort&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Fourier&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Suppress&, Operands&);
 
-std::vector<std::string_view> gemm_tile_names(const DeviceInfo& device);
+std::vector<std::string_view> gemm_tile_names(Scheduler& scheduler);
 
 }  // namespace tentacl::opencl

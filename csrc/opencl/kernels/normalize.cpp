@@ -1,6 +1,7 @@
 #include "cl_sources.h"
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
+#include "ops/promotion.h"
 #include "ops/value.h"
 #include "ops/variants.h"
 
@@ -9,7 +10,7 @@ namespace tentacl::opencl {
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Normalize& step,
                                     Operands& operands) {
   const Dims& shape = operands[0].shape();
-  const DType dtype = operands[0].dtype();
+  const DType dtype = arithmetic_dtype(operands[0].dtype());
   const int64_t length = shape[2] * shape[3];
   const bool aligned =
       shape[3] % 4 == 0 && std::all_of(operands.begin(), operands.end(), [](const Operand& x) {
@@ -24,6 +25,7 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Normalize& step,
   builder.program("parameter", parameter);
   builder.strided_tensors(operands);
   builder.define("T", type_name(dtype));
+  builder.define("HALVES", dtype != operands[0].dtype());
   builder.define("WIDTH", width);
   // Long rows take most of a GPU's registers, which still beats reading them again.
   const bool is_long = length > 16384 && dtype == DType::Float32 && scheduler.info().has_fast_local;

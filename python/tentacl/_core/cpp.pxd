@@ -164,6 +164,10 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         string variants
         int64_t bytes
 
+    cdef cppclass Choice "tentacl::Kernel::Choice":
+        string key, name
+        int index, count
+
     cdef cppclass Plan:
         const vector[TensorInfo]& sources()
         const vector[Operand]& results()
@@ -172,6 +176,7 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         int64_t arena_bytes()
         int64_t live_bytes()
         vector[Launch] launches() except +raise_current
+        vector[vector[Choice]] choices() except +raise_current
         vector[double] profile(const TensorPack&, Arena&) except +raise_current
         void run(const TensorPack&, Arena&) except +raise_current
         void run(const TensorPack&) except +raise_current
@@ -263,6 +268,10 @@ cdef extern from "cpu/backend.h" namespace "tentacl::cpu" nogil:
     vector[string] supported_isas() except +raise_current
     string isa() except +raise_current
     void set_isa(string) except +raise_current
+
+
+cdef extern from "opencl/tuning.h" namespace "tentacl::opencl" nogil:
+    void set_trial(int)
 
 
 cdef extern from "opencl/backend.h" namespace "tentacl::opencl" nogil:

@@ -201,6 +201,11 @@ cdef class Plan:
         cdef vector[cpp.Launch] launches = self.native.get().launches()
         return [(each.part, each.variants, each.bytes) for each in launches]
 
+    def choices(self):
+        """Return each kernel's tunable choices: key, name, position and number of candidates."""
+        cdef vector[vector[cpp.Choice]] choices = self.native.get().choices()
+        return [[(c.key, c.name, c.index, c.count) for c in each] for each in choices]
+
     cdef tuple execute(self, tuple inputs, vector[double]* seconds):
         cdef cpp.Plan* plan = self.native.get()
         cdef cpp.Call job
