@@ -120,7 +120,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
 #if ROUNDS
       sums[i][j] += TOTAL;
 #endif
-      if (ACCUMULATES && ROW <= LAST_ROW) sums[i][j] += held_quad(t, ROW, column);
+      if (ACCUMULATES && ROW <= LAST_ROW) sums[i][j] += widened_quad(held_quad(t, ROW, column));
       if (BIASED) sums[i][j] += bias_quad(t, min(ROW, LAST_ROW), column);
     }
     EACH_ROW if (ROW <= LAST_ROW) finish_quad(t, ROW, column, sums[i][j] compute_CONSTANTS);

@@ -17,7 +17,8 @@ typedef struct {
 } Strides;
 
 typedef struct {
-  index_t rows, columns, table_stride;
+  index_t rows, columns, table_stride, accumulates;
+  index_t low, high;  // The bits of the floats that a kernel that CLAMPS keeps its results between.
   Divisor inner_batch, middle_batch;
   // With FOLDED_IMAGES the columns run through several images of this many pixels, which lie along
   // the middle batch axis.
@@ -58,10 +59,17 @@ INLINE global const FACTOR* bias_at(Target t, index_t row, index_t column) {
   return t.bias + (BIAS_PER_ROW ? row * t.result.bias.row : column * t.result.bias.column);
 }
 
+#define ACCUMULATES (FINISHED && !QUANTIZED && t.result.accumulates)
+#ifndef clamped
+#define clamped(x, low, high) ((x) < (low) ? (low) : (x) > (high) ? (high) : (x))
+#endif
+
 // From a sum that has its bias.
 INLINE STORED finish(Target t, index_t row, index_t column, T sum CONSTANT_PARAMETERS) {
 #if QUANTIZED
   return requantize(sum, bias_at(t, row, column), t.result.table_stride);
+#elif CLAMPS
+  return NARROWED(clamped(sum, as_float((uint)t.result.low), as_float((uint)t.result.high)));
 #elif FINISHED
   return NARROWED(compute(0, sum compute_CONSTANTS));
 #else
@@ -80,14 +88,17 @@ INLINE Quad bias_quad(Target t, index_t row, index_t column) {
 }
 
 // What the results hold already.
-INLINE Quad held_quad(Target t, index_t row, index_t column) {
+INLINE StoredLanes held_quad(Target t, index_t row, index_t column) {
   StoredLanes held;
   if (C_VECTOR) held.whole = *(global PASTE(STORED, 4)*)result_at(t, row, column);
+  if (!C_VECTOR)
+    EACH_IN_QUAD held.lanes[lane] = IS_INSIDE(lane) ? *result_at(t, row, column + lane) : 0;
+  return held;
+}
+
+INLINE Quad widened_quad(StoredLanes held) {
   Lanes values;
-  EACH_IN_QUAD {
-    if (!C_VECTOR) held.lanes[lane] = IS_INSIDE(lane) ? *result_at(t, row, column + lane) : 0;
-    values.lanes[lane] = WIDENED(held.lanes[lane]);
-  }
+  EACH_IN_QUAD values.lanes[lane] = WIDENED(held.lanes[lane]);
   return values.whole;
 }
 

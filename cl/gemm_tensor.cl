@@ -124,6 +124,8 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
   const Share share = find_share(p);
   a += a_start + batch_offset(p.result, p.a.strides, share.item);
   b += b_start + batch_offset(p.result, p.b.strides, share.item);
+  SETTLE(a);
+  SETTLE(b);
   Place a_lines[RUNS(TILE_ROWS) * RUN], b_lines[RUNS(TILE_COLUMNS) * RUN];
   find_lines(A_MODE, TILE_ROWS, p, p.a, share.first_row, a_lines);
   find_lines(B_MODE, TILE_COLUMNS, p, p.b, share.first_column, b_lines);
@@ -144,10 +146,19 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
     end_copy_group();
   }
 
-  const Target t = TARGET_OF(share.item);
+  Target t = TARGET_OF(share.item);
+  SETTLE(t.c);
   const index_t column = share.first_column + ITEM_ID % (TILE_COLUMNS / 4) * 4;
   const bool has_column = column < p.result.columns;
   const Quad column_bias = !BIAS_PER_ROW && has_column ? bias_quad(t, 0, column) : (Quad)((T)0);
+
+  if (ACCUMULATES) {
+    const uint per_line = 128 / sizeof(STORED), lines = (TILE_COLUMNS + per_line - 1) / per_line;
+    ROLLED for (uint i = ITEM_ID; i < TILE_ROWS * lines; i += GROUP) {
+      const index_t y = share.first_row + i / lines, x = share.first_column + i % lines * per_line;
+      if (y < p.result.rows && x < p.result.columns) prefetch_line(result_at(t, y, x));
+    }
+  }
 
   const uint warp = ITEM_ID / 32, across = TILE_COLUMNS / PART_COLUMNS,
              down = TILE_ROWS / PART_ROWS;
@@ -223,7 +234,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
   const uint tiles = p.tiles_across.value * p.tiles_down.value, splits = p.splits.value;
   const uint leader = TILE_ID - share.split * tiles;  // This tile's group in the first piece.
 #define PARTIAL(group) \
-  (meeting + MAX_GROUPS / 4 + ((group) * OWN_ROWS + batch + i) * GROUP + ITEM_ID)
+  (meeting + (MAX_GROUPS / 4 + ((group) * OWN_ROWS + batch) * GROUP + ITEM_ID) + i * GROUP)
   if (splits > 1) {
     EACH_BATCH EACH_IN_BATCH IF_INSIDE* PARTIAL((uint)TILE_ID) =
         as_uint4(sum_of_slices(shared, batch + i));
@@ -235,21 +246,20 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
 
   // A batch's loads come before its stores, so that they wait for memory together.
   EACH_BATCH {
-    Quad held[BATCH], quads[BATCH];
-    EACH_IN_BATCH {
-      held[i] = quads[i] = (Quad)((T)0);
-      if (ACCUMULATES) IF_INSIDE held[i] = held_quad(t, ROW, column);
-    }
+    StoredLanes held[BATCH];
+    Quad quads[BATCH];
+    if (ACCUMULATES) EACH_IN_BATCH IF_INSIDE held[i] = held_quad(t, ROW, column);
     if (splits > 1) {
-#pragma unroll 4
+      EACH_IN_BATCH quads[i] = (Quad)((T)0);
+#pragma unroll(16 / BATCH)
       for (uint split = 0; split < splits; ++split) {
         EACH_IN_BATCH quads[i] += AS_QUAD(load_from_peer(PARTIAL(leader + split * tiles)));
       }
     } else {
       EACH_IN_BATCH quads[i] = sum_of_slices(shared, batch + i);
     }
+    if (ACCUMULATES) EACH_IN_BATCH quads[i] += widened_quad(held[i]);
     EACH_IN_BATCH IF_INSIDE {
-      if (ACCUMULATES) quads[i] += held[i];
       if (BIASED) quads[i] += BIAS_PER_ROW ? bias_quad(t, ROW, column) : column_bias;
       finish_quad(t, ROW, column, quads[i] compute_CONSTANTS);
     }

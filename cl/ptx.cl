@@ -3,6 +3,17 @@
 
 #define DECLARE_SHARED(size) local uint4 shared[size] __attribute__((aligned(128)))
 
+// Hides how a pointer was made. Else its offset is added again for each element, in 64 bits.
+#define SETTLE(pointer) asm("" : "+l"(pointer))
+
+// It keeps NaN.
+#define clamped clamp_in_ptx
+INLINE float clamp_in_ptx(float x, float low, float high) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(low));
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(high));
+  return x;
+}
+
 // Starts to copy 16 bytes, or to write zeros.
 INLINE void copy_async(local uint4* to, global const void* from, bool is_data) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to), "l"(from),
@@ -12,6 +23,10 @@ INLINE void copy_async(local uint4* to, global const void* from, bool is_data) {
 INLINE void end_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define AWAIT_COPIES(pending_groups) \
   asm volatile("cp.async.wait_group %0;" ::"n"(pending_groups) : "memory")
+
+INLINE void prefetch_line(global const void* line) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+}
 
 // Reads four matrices of 8 by 8 pairs of bytes. Item 8 * m + r points at row r of matrix m, and
 // item 4 * r + w gets word w of row r of each.

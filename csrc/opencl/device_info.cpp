@@ -70,6 +70,7 @@ void add_if_usable(std::vector<DeviceInfo>& found, _cl_platform_id* platform, _c
   info.has_float64 = extensions.find("cl_khr_fp64") != std::string::npos;
   info.has_int64 = words(cl::DEVICE_PROFILE) == "FULL_PROFILE" ||
                    extensions.find("cles_khr_int64") != std::string::npos;
+  info.takes_nvidia_options = extensions.find("cl_nv_compiler_options") != std::string::npos;
   if (!portable && extensions.find("cl_nv_device_attribute_query") != std::string::npos) {
     info.tensor_speedup = tensor_speedup(number(cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV),
                                          number(cl::DEVICE_COMPUTE_CAPABILITY_MINOR_NV));

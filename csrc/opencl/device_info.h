@@ -21,7 +21,7 @@ struct DeviceInfo {
   double tensor_speedup = 0;
   bool shares_memory;   // With the host.
   bool has_fast_local;  // On Mali and on CPUs, local memory is ordinary memory.
-  bool has_float64, has_int64;
+  bool has_float64, has_int64, takes_nvidia_options;
 
   bool supports(DType dtype) const {
     if (dtype == DType::Float64 || dtype == DType::Complex128)

@@ -21,43 +21,47 @@ std::string binary_of(_cl_program* program) {
 
 }  // namespace
 
-const CompiledKernel& ProgramCache::get(const std::string& source) {
+const CompiledKernel& ProgramCache::get(const std::string& source, const char* more_options) {
   const std::lock_guard lock(mutex_);
   if (const auto found = kernels_.find(source); found != kernels_.end()) return found->second;
-  const std::string key = info_.identity + kOptions + source;
+  const std::string options = text(kOptions, more_options), key = info_.identity + options + source;
   if (const auto binary = disk_.read(key)) {
     try {
-      return kernels_.emplace(source, from_binary(*binary)).first->second;
+      return kernels_.emplace(source, from_binary(*binary, options)).first->second;
     } catch (const Error&) {
       // The driver refuses its own binary; the one built below replaces it.
     }
   }
-  const CompiledKernel& compiled = kernels_.emplace(source, from_source(source)).first->second;
+  const CompiledKernel& compiled =
+      kernels_.emplace(source, from_source(source, options)).first->second;
   const std::string binary = binary_of(compiled.program.get());
   if (!binary.empty()) disk_.write(key, binary);
   return compiled;
 }
 
-CompiledKernel ProgramCache::from_binary(const std::string& binary) const {
+CompiledKernel ProgramCache::from_binary(const std::string& binary,
+                                         const std::string& options) const {
   const auto* data = reinterpret_cast<const unsigned char*>(binary.data());
   const size_t size = binary.size();
   int32_t status;
   Owned<_cl_program> program(
       api().CreateProgramWithBinary(context_, 1, &info_.device, &size, &data, nullptr, &status));
   check(status, "clCreateProgramWithBinary");
-  return build(std::move(program));
+  return build(std::move(program), options);
 }
 
-CompiledKernel ProgramCache::from_source(const std::string& source) const {
+CompiledKernel ProgramCache::from_source(const std::string& source,
+                                         const std::string& options) const {
   const char* data = source.c_str();
   int32_t status;
   Owned<_cl_program> program(api().CreateProgramWithSource(context_, 1, &data, nullptr, &status));
   check(status, "clCreateProgramWithSource");
-  return build(std::move(program));
+  return build(std::move(program), options);
 }
 
-CompiledKernel ProgramCache::build(Owned<_cl_program> program) const {
-  int32_t status = api().BuildProgram(program.get(), 1, &info_.device, kOptions, nullptr, nullptr);
+CompiledKernel ProgramCache::build(Owned<_cl_program> program, const std::string& options) const {
+  int32_t status =
+      api().BuildProgram(program.get(), 1, &info_.device, options.c_str(), nullptr, nullptr);
   if (status == cl::BUILD_PROGRAM_FAILURE) {
     fail(ErrorKind::Device, "the driver of ", info_.name, " could not compile a kernel:\n",
          query_text(api().GetProgramBuildInfo, program.get(), info_.device, cl::PROGRAM_BUILD_LOG));

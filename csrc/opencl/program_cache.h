@@ -21,13 +21,13 @@ class ProgramCache {
   ProgramCache(const DeviceInfo& info, _cl_context* context, DiskCache disk)
       : info_(info), context_(context), disk_(std::move(disk)) {}
 
-  // `source` must define a kernel called "run".
-  const CompiledKernel& get(const std::string& source);
+  // `source` must define a kernel called "run", and always come with the same further options.
+  const CompiledKernel& get(const std::string& source, const char* more_options);
 
  private:
-  CompiledKernel from_binary(const std::string& binary) const;
-  CompiledKernel from_source(const std::string& source) const;
-  CompiledKernel build(Owned<_cl_program> program) const;
+  CompiledKernel from_binary(const std::string& binary, const std::string& options) const;
+  CompiledKernel from_source(const std::string& source, const std::string& options) const;
+  CompiledKernel build(Owned<_cl_program> program, const std::string& options) const;
 
   const DeviceInfo& info_;
   _cl_context* const context_;

@@ -44,8 +44,8 @@ Scheduler::Scheduler(const std::string& id, const DeviceInfo& info, DiskCache di
             pool_bound(info)),
       programs_(info, context_.get(), std::move(disk)) {}
 
-const CompiledKernel& Scheduler::compile(const std::string& source) {
-  return programs_.get(with_planted_fault(source));
+const CompiledKernel& Scheduler::compile(const std::string& source, const char* options) {
+  return programs_.get(with_planted_fault(source), options);
 }
 
 const TensorCores& Scheduler::tensor_cores() {

@@ -1,6 +1,12 @@
 #include "opencl/transfers.h"
 
+#include <cstring>
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 #include "core/arithmetic.h"
+#include "core/environment.h"
 #include "core/thread_pool.h"
 #include "ops/variants.h"
 
@@ -8,6 +14,34 @@ namespace tentacl::opencl {
 namespace {
 
 _cl_mem* buffer_of(Address address) { return static_cast<_cl_mem*>(address.memory); }
+
+// A card reads memory about twice as fast as it reads the caches of several cores. `to` is aligned.
+void copy_past_cache(void* to, const void* from, size_t bytes) {
+  size_t done = 0;
+#ifdef __x86_64__
+  for (; done + 16 <= bytes; done += 16) {
+    _mm_stream_si128(static_cast<__m128i*>(to) + done / 16,
+                     _mm_loadu_si128(static_cast<const __m128i*>(from) + done / 16));
+  }
+  _mm_sfence();
+#endif
+  std::memcpy(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
+              bytes - done);
+}
+
+// A few threads fill the bus. They are often asleep, so each must have enough to be worth waking.
+template <class Copy>
+void copy_in_parallel(const Copy& copy, void* to, const void* from, int64_t bytes) {
+  constexpr int64_t kTaskBytes = 64 << 10, kBytesPerThread = 512 << 10, kMaxThreads = 8;
+  static const int64_t per = environment_count("PER").value_or(kBytesPerThread),
+                       most = environment_count("MOST").value_or(kMaxThreads);  // TEMP
+  const int threads = std::clamp<int64_t>(bytes / per, 1, most);
+  parallel_for(ceil_div(bytes, kTaskBytes), threads, [&](int64_t i) {
+    copy(static_cast<std::byte*>(to) + i * kTaskBytes,
+         static_cast<const std::byte*>(from) + i * kTaskBytes,
+         std::min(kTaskBytes, bytes - i * kTaskBytes));
+  });
+}
 
 }  // namespace
 
@@ -70,14 +104,15 @@ void Transfers::upload(Address destination, const void* host, int64_t bytes) {
   if (maps()) {
     const auto held = scheduler_.hold_launches();
     void* mapped = map(destination, bytes, cl::MAP_WRITE_INVALIDATE_REGION);
-    parallel_copy(mapped, host, bytes);
+    copy_in_parallel(std::memcpy, mapped, host, bytes);
     return unmap(destination, mapped);
   }
   const std::lock_guard lock(mutex_);
   for (int64_t done = 0; done < bytes; done += kPieceBytes) {
     const int64_t size = std::min(kPieceBytes, bytes - done);
     Stage& stage = next_stage();
-    parallel_copy(stage.mapped, static_cast<const std::byte*>(host) + done, size);
+    copy_in_parallel(copy_past_cache, stage.mapped, static_cast<const std::byte*>(host) + done,
+                     size);
     start(stage, api().EnqueueWriteBuffer, destination + done, size);
   }
 }
@@ -86,7 +121,7 @@ void Transfers::download(void* host, Address source, int64_t bytes) {
   if (maps()) {
     const auto held = scheduler_.hold_launches();
     void* mapped = map(source, bytes, cl::MAP_READ);
-    parallel_copy(host, mapped, bytes);
+    copy_in_parallel(std::memcpy, host, mapped, bytes);
     return unmap(source, mapped);
   }
   const std::lock_guard lock(mutex_);
@@ -102,8 +137,8 @@ void Transfers::download(void* host, Address source, int64_t bytes) {
     }
     Stage& stage = stages_[(first + done) % kStages];
     stage.wait();
-    parallel_copy(static_cast<std::byte*>(host) + done * kPieceBytes, stage.mapped,
-                  size_of_piece(done));
+    copy_in_parallel(std::memcpy, static_cast<std::byte*>(host) + done * kPieceBytes, stage.mapped,
+                     size_of_piece(done));
   }
 }
 

@@ -13,6 +13,8 @@
 INLINE void copy_async(local uint4* to, global const void* from, bool is_data) {
   *to = is_data ? *(global const uint4*)from : (uint4)(0);
 }
+#define SETTLE(pointer)
+#define prefetch_line(line)
 #define end_copy_group()
 #define AWAIT_COPIES(pending_groups)
 

@@ -1,5 +1,6 @@
 #include "opencl/kernels/gemm.h"
 
+#include <bit>
 #include <utility>
 
 #include "cl_sources.h"
@@ -59,6 +60,12 @@ class ProductBuilder {
   DType sum_dtype() const { return arithmetic_dtype(dtype()); }
   bool has_bias() const { return operands_.size() == 4; }
 
+  // The usual activations share one program, since each takes a while to build.
+  std::optional<std::array<double, 2>> bounds() const {
+    const auto clamp = sum_dtype() == DType::Float32 ? step_.activation.as_clamp() : std::nullopt;
+    return clamp && (*clamp)[0] <= (*clamp)[1] ? clamp : std::nullopt;
+  }
+
   // Null if the compiled kernel turns out not to allow its group size.
   std::unique_ptr<Kernel> try_build(const Tiling& tiling) const {
     const auto& [tile_pointer, splits, piece, seconds] = tiling;
@@ -89,7 +96,7 @@ class ProductBuilder {
     for (const int64_t count : {across, down, splits}) builder.divisor(count);
     describe_factors(builder, tile.run(dtype()));
     BoundLaunch launch =
-        tile.uses_tensor_cores() ? build_tensor(builder, tile) : build_portable(builder, piece);
+        tile.uses_tensor_cores() ? build_tensor(builder, tiling) : build_portable(builder, tiling);
     if (launch.kernel->max_group_size < tile.items()) return nullptr;
     launch.groups = tiles;
     launch.group_size = tile.items();
@@ -111,18 +118,23 @@ class ProductBuilder {
     return text(cl_source::gemm_result, cl_source::conv, cl_source::gemm_factors);
   }
 
-  BoundLaunch build_portable(KernelBuilder& builder, int64_t piece) const {
-    builder.define("ROUNDS", dtype() == DType::Float32 && piece > kRoundDepth * 3 / 2);
+  BoundLaunch build_portable(KernelBuilder& builder, const Tiling& tiling) const {
+    builder.define("ROUNDS", dtype() == DType::Float32 && tiling.piece > kRoundDepth * 3 / 2);
     builder.define("ROUND_DEPTH", kRoundDepth);
-    return builder.build(shared_source() + cl_source::gemm);
+    // With a few more registers, only one of the largest groups would fit a compute unit.
+    const bool caps = scheduler_.info().takes_nvidia_options && tiling.tile->items() == 256 &&
+                      size_of(dtype()) <= 4;
+    return builder.build(shared_source() + cl_source::gemm, caps ? " -cl-nv-maxrregcount=128" : "");
   }
 
-  BoundLaunch build_tensor(KernelBuilder& builder, const Tile& tile) const {
+  BoundLaunch build_tensor(KernelBuilder& builder, const Tiling& tiling) const {
+    const Tile& tile = *tiling.tile;
     builder.define("STAGES", tile.stages);
     builder.define("SLICES", tile.slices);
     builder.define("MAX_GROUPS", TensorCores::kMaxGroups);
-    BoundLaunch launch = builder.build(shared_source() + cl_source::ptx + cl_source::gemm_tensor);
-    _cl_mem* const meeting = scheduler_.tensor_cores().meeting.get();
+    BoundLaunch launch = builder.build(cl_source::ptx + shared_source() + cl_source::gemm_tensor);
+    // Each buffer adds a tenth to the host's time for a launch.
+    _cl_mem* const meeting = tiling.splits > 1 ? scheduler_.tensor_cores().meeting.get() : nullptr;
     launch.values.emplace_back(reinterpret_cast<const char*>(&meeting), sizeof meeting);
     return launch;
   }
@@ -146,7 +158,10 @@ class ProductBuilder {
     if (patches_) reach += window_reach(patches_->conv.y, patches_->conv.x, patches_->image.info);
     KernelBuilder builder(scheduler_, operands_, reach);
     // Partial sums get no activation, so their kernel is shared among all activations.
-    builder.program("compute", finishes ? step_.activation : Program::identity(sum_dtype()));
+    const bool clamps = finishes && bounds();
+    builder.program("compute",
+                    finishes && !clamps ? step_.activation : Program::identity(sum_dtype()));
+    builder.define("CLAMPS", clamps);
     const bool halves = dtype() == DType::Float16;
     const char* const sum = accumulator_name(sum_dtype());
     builder.define("T", sum);
@@ -159,7 +174,6 @@ class ProductBuilder {
     builder.define("BIASED", finishes && has_bias());
     builder.define("BIAS_PER_ROW", finishes && has_bias() && sizes_.rows > 1 &&
                                        operands_[2].strides()[kRowAxis] != 0);
-    builder.define("ACCUMULATES", finishes && step_.accumulates);
     return builder;
   }
 
@@ -175,7 +189,9 @@ class ProductBuilder {
     builder.define("FOLDED_IMAGES", target.shape().back() != sizes_.columns);
     builder.define("C_VECTOR",
                    target.shape().back() % 4 == 0 && target.is_aligned_along(kColumnAxis, 4));
-    builder.indices({sizes_.rows, sizes_.columns, step_.requantize.row_stride});
+    builder.indices({sizes_.rows, sizes_.columns, step_.requantize.row_stride, step_.accumulates});
+    for (const float bound : bounds().value_or(std::array<double, 2>()))
+      builder.indices({std::bit_cast<int32_t>(bound)});
     for (const int64_t count : {batch_[2], batch_[1], target.shape().back()})
       builder.divisor(count);
     builder.indices(target.strides());

@@ -11,23 +11,56 @@ namespace {
 
 constexpr Tile kTiles[] = {
     {"gemm.128x128", 128, 128, 8, 8, 0.68, 8},
+    {"gemm.128x128d", 128, 128, 8, 8, 0.60, 16},  // TEMP
     {"gemm.128x64", 128, 64, 8, 8, 0.66, 16},
     {"gemm.64x128", 64, 128, 8, 8, 0.66, 16},
     {"gemm.64x64", 64, 64, 8, 4, 0.60, 16},
+    {"gemm.128x32", 128, 32, 8, 4, 0.52, 16},
+    {"gemm.64x32", 64, 32, 4, 4, 0.42, 16},
     {"gemm.32x32", 32, 32, 4, 4, 0.40, 16},
     {"gemm.private", 4, 4, 4, 4, 0.10, 4},
-    {"gemm.tensor128x256", 128, 256, 64, 64, 1.0, 0, 3, 1},
-    {"gemm.tensor128x128w", 128, 128, 64, 64, 0.95, 0, 3, 1},
-    {"gemm.tensor128x128", 128, 128, 64, 32, 0.9, 0, 3, 1},
-    {"gemm.tensor128x64", 128, 64, 64, 32, 0.85, 0, 3, 1},
-    {"gemm.tensor128x64e", 128, 64, 32, 32, 0.8, 0, 3, 1},
-    {"gemm.tensor128x32", 128, 32, 32, 32, 0.6, 0, 2, 1},
-    {"gemm.tensor64x64", 64, 64, 32, 32, 0.7, 0, 3, 1},
-    {"gemm.tensor64x64s", 64, 64, 32, 32, 0.68, 0, 4, 2},
-    {"gemm.tensor64x32", 64, 32, 32, 32, 0.5, 0, 4, 2},
-    {"gemm.tensor64x32s", 64, 32, 32, 32, 0.48, 0, 6, 4},
-    {"gemm.tensor32x32", 32, 32, 32, 32, 0.4, 0, 6, 4},
-    {"gemm.tensor32x32s", 32, 32, 16, 32, 0.38, 0, 8, 4},
+    {.name = "gemm.tensor128x128",
+     .rows = 128,
+     .columns = 128,
+     .part_rows = 64,
+     .part_columns = 64,
+     .stages = 3,
+     .slices = 1},
+    {.name = "gemm.tensor128x64",
+     .rows = 128,
+     .columns = 64,
+     .part_rows = 64,
+     .part_columns = 32,
+     .stages = 3,
+     .slices = 1},
+    {.name = "gemm.tensor128x32",
+     .rows = 128,
+     .columns = 32,
+     .part_rows = 32,
+     .part_columns = 32,
+     .stages = 2,
+     .slices = 1},
+    {.name = "gemm.tensor64x64",
+     .rows = 64,
+     .columns = 64,
+     .part_rows = 32,
+     .part_columns = 32,
+     .stages = 3,
+     .slices = 1},
+    {.name = "gemm.tensor64x32",
+     .rows = 64,
+     .columns = 32,
+     .part_rows = 32,
+     .part_columns = 32,
+     .stages = 4,
+     .slices = 2},
+    {.name = "gemm.tensor32x32",
+     .rows = 32,
+     .columns = 32,
+     .part_rows = 32,
+     .part_columns = 32,
+     .stages = 6,
+     .slices = 4},
 };
 
 bool fits(Scheduler& scheduler, const Tile& tile, DType dtype) {
@@ -79,15 +112,23 @@ double portable_seconds(const DeviceInfo& device, const ProductSize& size, const
                             : 0);
 }
 
+// The constants are cycles of a compute unit, fitted to the layers of three models on an H100.
 double tensor_seconds(const DeviceInfo& device, const ProductSize& size, const Tiling& tiling) {
+  constexpr double kPerSum = 0.14, kPerSplitSum = 0.55, kPerLine = 2.1, kPerGatheredLine = 9;
+  constexpr double kStepLatency = 140, kPerResult = 0.26, kPerGroup = 520;
+  constexpr double kMeeting = 2400, kPerPartialSum = 0.086;
   const Tile& tile = *tiling.tile;
+  const double area = tile.rows * tile.columns, steps = tiling.piece / tile.depth(size.dtype);
   const double per_unit = std::ceil(group_count(size, tiling) / device.compute_units);
-  const double steps = tiling.piece / tile.depth(size.dtype);
-  const double step = 2.0 * tile.rows * tile.columns * 32 * (size.dtype == DType::Float32 ? 2 : 1) /
-                      (device.flops * device.tensor_speedup * 0.75 * tile.efficiency) *
-                      device.compute_units;
-  return per_unit * (steps + 2) * step +
-         (tiling.splits > 1 ? 1.5e-6 + tiling.splits * tile.rows * tile.columns * 6e-11 : 0);
+  const double gathered = size.gathers_rows * tile.rows + size.gathers_columns * tile.columns;
+  const double step = area * (size.dtype == DType::Float32 ? kPerSplitSum : kPerSum) /
+                          std::max(device.tensor_speedup, 1.0) +
+                      (tile.rows + tile.columns) * kPerLine +
+                      gathered * kPerGatheredLine * tile.run(size.dtype) / 4;
+  double cycles = per_unit * (steps * step + area * kPerResult + kPerGroup) + steps * kStepLatency;
+  if (tiling.splits > 1) cycles += kMeeting + area * (tiling.splits + per_unit) * kPerPartialSum;
+  constexpr double kFlopsPerCycle = 256;
+  return cycles * kFlopsPerCycle * device.compute_units / device.flops;
 }
 
 }  // namespace
@@ -120,6 +161,7 @@ std::vector<Tiling> rank_tilings(Scheduler& scheduler, const ProductSize& size) 
     }
   }
   for (auto* list : {&forced, &tilings}) std::ranges::stable_sort(*list, {}, &Tiling::seconds);
+  if (is_forced("only") && !forced.empty()) return forced;  // TEMP
   tilings.insert(tilings.begin(), forced.begin(), forced.end());
   return tilings;
 }

@@ -16,8 +16,9 @@ inline constexpr int64_t kRoundDepth = 512;
 struct Tile {
   std::string_view name;
   int64_t rows, columns, part_rows, part_columns;
-  double efficiency;  // Its share of the device's peak when there is plenty of work.
-  int64_t steps;      // Of the depth in a portable tile.
+  // For portable tiles: the share of the device's peak when there is plenty of work, and the depth.
+  double efficiency = 0;
+  int64_t steps = 0;
   // For tensor cores; see cl/gemm_tensor.cl.
   int64_t stages = 0, slices = 0;
 

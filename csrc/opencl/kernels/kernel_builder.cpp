@@ -121,7 +121,7 @@ void KernelBuilder::axis(const WindowAxis& axis, int64_t stride) {
   indices({axis.input, axis.stride, axis.dilation, axis.pad_before, axis.pad_after, stride});
 }
 
-BoundLaunch KernelBuilder::build(const std::string& source) const {
+BoundLaunch KernelBuilder::build(const std::string& source, const char* options) const {
   std::string functions, parameters;
   std::vector<std::string> values{fields_};
   for (const ProgramSource& program : programs_) {
@@ -130,7 +130,8 @@ BoundLaunch KernelBuilder::build(const std::string& source) const {
     values.insert(values.end(), program.constants.begin(), program.constants.end());
   }
   return {&scheduler_.compile(text(defines_, "#define CONSTANT_PARAMETERS ", parameters, "\n",
-                                   cl_source::common, cl_source::steps, functions, source)),
+                                   cl_source::common, cl_source::steps, functions, source),
+                              options),
           tensors_, values};
 }
 

@@ -68,7 +68,7 @@ class KernelBuilder {
   void divisor(int64_t value);
   void axis(const WindowAxis& axis, int64_t stride);
 
-  BoundLaunch build(const std::string& source) const;
+  BoundLaunch build(const std::string& source, const char* options = "") const;
   // The power of two that cl/team.cl takes for the group size. All macros must be defined by now.
   int64_t team_limit(const std::string& source) const;
   // A kernel of one launch over `items`, in groups of team_limit().

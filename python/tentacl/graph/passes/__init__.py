@@ -9,6 +9,7 @@ from tentacl.graph.passes.batch_norm import expand_batch_norms
 from tentacl.graph.passes.chains import fuse_elementwise_chains
 from tentacl.graph.passes.constants import fold_constants
 from tentacl.graph.passes.epilogues import fuse_epilogues
+from tentacl.graph.passes.gelu import find_gelu
 from tentacl.graph.passes.integer_sums import scale_integer_sums
 from tentacl.graph.passes.layout import propagate_layouts
 from tentacl.graph.passes.norms import find_norms
@@ -16,6 +17,7 @@ from tentacl.graph.passes.padding import fold_padding
 from tentacl.graph.passes.precision import convert_products
 from tentacl.graph.passes.quantized import separate_requantization, use_integer_operators
 from tentacl.graph.passes.scalars import inline_scalars
+from tentacl.graph.passes.siblings import merge_sibling_layers
 from tentacl.graph.passes.subexpressions import merge_common_subexpressions
 from tentacl.graph.passes.views import cancel_views
 
@@ -33,11 +35,13 @@ def optimize(graph: Graph, precision: Precision) -> None:
     scale_integer_sums(graph)
     inline_scalars(graph)
     find_norms(graph)
+    find_gelu(graph)
     find_attention(graph)
     fold_padding(graph)
     if precision == "float32":
         convert_products(graph, "float16", "float32")
     fold_scales_and_shifts(graph)
+    merge_sibling_layers(graph)
     expand_batch_norms(graph)
     if precision == "float16":
         convert_products(graph, "float32", "float16")

@@ -1,9 +1,10 @@
 """Small questions about nodes, for the passes that look for a formula."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
-from tentacl.graph.graph import Node
+from tentacl.graph.graph import Graph, Node
 
 
 def is_plain(node: Node | None) -> bool:
@@ -24,3 +25,23 @@ def both_orders(node: Node) -> Iterator[tuple[Any, Any]]:
 
 def is_number(operand: Any) -> bool:
     return type(operand) in (int, float)
+
+
+def private_plain(graph: Graph, value: Any, *ops: str) -> Node | None:
+    """Return the plain node that gives a value, if it is one of these and can be absorbed."""
+    node = graph.private_producer(value, *ops)
+    return node if is_plain(node) else None
+
+
+def scaling(node: Node | None) -> tuple[Any, float] | None:
+    """Return x and the number, if a node is x times a positive one, or x over its reciprocal."""
+    if node is not None and node.op in ("multiply", "divide") and is_plain(node):
+        for x, number in both_orders(node):
+            if is_number(number) and 0 < number < math.inf:
+                return x, 1 / number if node.op == "divide" else number
+    return None
+
+
+def without_scale(graph: Graph, value: Any) -> tuple[Any, float]:
+    """The same for a value whose node can be absorbed; any other is itself times 1."""
+    return scaling(graph.private_producer(value, "multiply", "divide")) or (value, 1)

@@ -25,13 +25,13 @@ _FOLLOWERS = VIEWS | frozenset(
 _SMALLEST, _LARGEST = 2.0**-14, 65504.0  # Of its normal numbers.
 
 
-def _fits(operand: Any) -> bool:
+def _fits(operand: Any, smallest: float) -> bool:
     """Whether a scalar or a constant lies in float16's range. Masks, such as -1e9, do not."""
     data = operand.constant if type(operand) is Value else operand
     if data is None or type(data) is Dim or np.size(data) == 0:
         return type(data) is not Dim
     largest = max(float(np.max(data)), -float(np.min(data)))
-    return largest == 0 or _SMALLEST <= largest <= _LARGEST
+    return largest == 0 or smallest <= largest <= _LARGEST
 
 
 def _follows(node: Node) -> bool:
@@ -67,7 +67,11 @@ def convert_products(graph: Graph, old: str, new: str) -> None:
                 return None
         if node.result.dtype != old or node.parameters.keys() & {"quantized", "dtype"}:
             return None
-        if not widens and not all(map(_fits, node.operands)):
+        # A tiny bias matters only to results that float16 could not hold anyway.
+        floors = [
+            0 if i == 2 and node.op in PRODUCTS else _SMALLEST for i in range(len(node.operands))
+        ]
+        if not widens and not all(map(_fits, node.operands, floors)):
             return None
         result = graph.redo(node, [convert(x) for x in node.operands])
         back = result.astype(old)
