@@ -52,6 +52,7 @@ class OpenclBackend final : public Backend {
         "resample.scalar",    "sort.network",        "sort.merge",
         "fourier.local",      "suppress.greedy",     "moments.vector",
         "moments.scalar",     "gather.staged"};
+    names.push_back("conv.winograd");
     for (const std::string_view tile : gemm_tile_names(info_)) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");
     return names;
