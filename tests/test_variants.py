@@ -53,6 +53,7 @@ GATHERS = [
     Case("take", f32(3, 50), Indices((37,), 50), 1),
     Case("tanh", signed(131)),
 ]
+ATTENTION = "scaled_dot_product_attention"
 FAMILIES = {
     "bytes": BYTES,
     "reduce": [
@@ -90,6 +91,12 @@ FAMILIES = {
             mode="regular",
         )
     ],
+    "attend": [
+        Case(ATTENTION, f32(2, 3, 7, 20), f32(2, 3, 70, 20), f32(3, 70, 67), f32(2, 1, 1, 70)),
+        Case(ATTENTION, f32(5, 53, view=".T"), f32(9, 5), f32(9, 3), Array((53, 9), "bool")),
+        Case(ATTENTION, f32(1, 3), f32(300, 3), f32(300, 2)),
+        Case(ATTENTION, f32(70, 4), f32(67, 4), f32(67, 16), is_causal=True),
+    ],
     "elementwise": ELEMENTWISE,
     "gemm": [*PRODUCTS, *BYTES],
     "conv": CONVOLUTIONS,
@@ -125,7 +132,7 @@ def run_variants(family, device, mirror, force, launches):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_variants_agree_with_their_mirror(family, device, opencl, force, launches):
     variants = run_variants(family, device, opencl if device == "cpu" else "cpu", force, launches)
-    assert variants or (device == "cpu" and family in ("transfer", "index"))
+    assert variants or family in (("transfer", "index") if device == "cpu" else ("attend",))
 
 
 def test_every_variant_has_a_family_of_cases(device):

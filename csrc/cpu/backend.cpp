@@ -9,6 +9,7 @@
 #include "core/buffer_pool.h"
 #include "core/environment.h"
 #include "core/thread_pool.h"
+#include "ops/variants.h"
 
 namespace tentacl::cpu {
 
@@ -103,6 +104,15 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) override {
     return current_isa().configure(primitive, operands);
   }
+  // Keys and values are packed, which a few queries do not repay, and must stay near the core.
+  bool attends(const Attend&, const Operands& operands) const override {
+    constexpr int64_t kLeastQueries = 4, kMostPackedBytes = 4 << 20, kScoreRows = 24;
+    const int64_t queries = operands[0].shape()[Gemm::kBatchRank];
+    const int64_t keys = operands[1].shape()[Gemm::kBatchRank];
+    const int64_t per_key = operands[1].shape().back() + operands[2].shape().back() + kScoreRows;
+    return is_forced("attend.blocks") ||
+           (queries >= kLeastQueries && keys * per_key * 4 <= kMostPackedBytes);
+  }
   std::vector<std::string_view> variants() const override {
     return {
         "elementwise.direct", "elementwise.tiled",    "gemm.packed",        "gemm.streamed",
@@ -113,7 +123,7 @@ class CpuBackend final : public Backend {
         "concatenate.blocks", "resample.planes",      "resample.channels",  "sort.select",
         "sort.network",       "fourier.lanes",        "suppress.greedy",    "conv.winograd",
         "moments.across",     "elementwise.shuffled", "conv.strips",        "conv.patches",
-        "elementwise.by_row"};
+        "elementwise.by_row", "attend.blocks"};
   }
   bool can_hold(const TensorInfo&) const override { return true; }
   int64_t max_allocation() const override { return INT64_MAX; }

@@ -36,7 +36,13 @@ class OpenclBackend final : public Backend {
 
   std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) override {
     return std::visit(
-        [&](const auto& step) { return make_kernel(session().scheduler, step, operands); },
+        [&](const auto& step) -> std::unique_ptr<Kernel> {
+          if constexpr (std::is_same_v<decltype(step), const Attend&>) {
+            fail(ErrorKind::Device, "OpenCL has no kernel for attention in one pass");
+          } else {
+            return make_kernel(session().scheduler, step, operands);
+          }
+        },
         primitive);
   }
   std::vector<std::string_view> variants() const override {

@@ -9,6 +9,7 @@ namespace {
 
 // Queries are taken in blocks whose scores have about this many elements.
 constexpr int64_t kMaxScores = 1 << 24;
+constexpr int kRank = Gemm::kBatchRank + 2;
 
 struct Attention {
   Dims batch;
@@ -41,11 +42,42 @@ struct Attention {
         scores);
   }
 
+  // As one step, if the device wants that.
+  bool attend(Recipe& recipe, const Operands& src, const Operand& dst) const {
+    const Attend step{float(scale), causal, safe};
+    if (dtype != DType::Float32 || !(step.scale > 0) || src[0].info.size() == 0) return false;
+    Operands operands = src;
+    for (size_t i = 0; i < src.size(); ++i) {
+      const Dims matrix = i < 3
+                              ? src[i].shape().from(src[i].rank() - 2)
+                              : Dims{dst.shape()[batch.size()], src[1].shape()[src[1].rank() - 2]};
+      operands[i] = src[i].broadcast_to(batch + matrix);
+    }
+    operands.push_back(dst);
+    merge_axes(operands, 2);
+    if (operands[0].rank() > kRank) return false;
+    for (Operand& operand : operands) {
+      while (operand.rank() < kRank) operand = operand.with_axis(0);
+    }
+    if (!backend_of(dst.device).attends(step, operands)) return false;
+    const Operand result = operands.back();
+    operands.pop_back();
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const bool hides = i == 3 && operands[i].dtype() == DType::Bool;
+      if (!hides) operands[i] = recipe.as(operands[i], dtype);
+    }
+    recipe.write_reshaped(
+        result, result.shape(), [&](const Operand& to) { recipe.add(step, operands, to); },
+        result.dtype() == dtype ? std::nullopt : std::optional(dtype));
+    return true;
+  }
+
   void lower(Recipe& recipe, const Operands& src, const Operand& dst) const {
     if (dst.info.size() == 0) return;
     const int axis = batch.size();
     const int64_t queries = dst.shape()[axis], keys = src[2].shape()[src[2].rank() - 2];
     if (keys == 0) return recipe.fill(dst, 0);
+    if (attend(recipe, src, dst)) return;
     const Operand key = recipe.as(src[1], dtype).transposed(), value = recipe.as(src[2], dtype);
     std::optional<Operand> given;
     if (src.size() == 4) given = src[3].broadcast_to(batch + Dims{queries, keys});

@@ -48,6 +48,8 @@ class Backend : public Device {
   // The last operand is the destination. Any operand may be replaced through Operand::relayout, and
   // is then copied in before the kernel runs, or out after it.
   virtual std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) = 0;
+  // Whether Attend on these operands beats two products and a softmax.
+  virtual bool attends(const Attend&, const Operands&) const { return false; }
   virtual std::vector<std::string_view> variants() const = 0;
   virtual bool can_hold(const TensorInfo& info) const = 0;
   virtual int64_t max_allocation() const = 0;

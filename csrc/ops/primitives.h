@@ -106,6 +106,16 @@ struct Normalize {
   double parameter;
 };
 
+// dst = softmax(q @ transposed(k) * scale + mask) @ v, with src = (q, k, v) or (q, k, v, mask).
+// After Gemm's batch axes, q is (L, E), k (S, E), v (S, V), the mask (L, S) and dst (L, V). All are
+// float32, but the mask may be boolean, and then hides the keys where it is false. Only for
+// operands that Backend::attends accepts.
+struct Attend {
+  float scale;  // Positive.
+  bool causal;  // Key j is hidden from query i if j > i.
+  bool safe;    // A query that is hidden from every key gets weights of zero, not NaN.
+};
+
 // Sums up each line of floats in one reading, so that Normalize's statistics can be had from these
 // few numbers. dst's last axis is (shift, total, count). With a `scale`, shift is the greatest
 // value (but finite, if that is -inf) and total the sum of exp((x - shift) * scale). Without, they
@@ -159,7 +169,8 @@ struct Suppress {
   float score_threshold, iou_threshold;
 };
 
-using Primitive = std::variant<Elementwise, Gemm, Conv, Window, Reduce, Scan, Normalize, Moments,
-                               Gather, Scatter, Concatenate, Resample, Sort, Fourier, Suppress>;
+using Primitive =
+    std::variant<Elementwise, Gemm, Conv, Window, Reduce, Scan, Normalize, Moments, Gather, Scatter,
+                 Concatenate, Resample, Sort, Fourier, Suppress, Attend>;
 
 }  // namespace tentacl

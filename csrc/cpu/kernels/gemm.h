@@ -147,12 +147,8 @@ class BlockedGemm : public Kernel {
     return panels;
   }
 
-  // Spare lanes are zeroed, since stray subnormal numbers there would slow every multiplication.
   void pack_panel(const T* b, Piece piece, T* panel) const {
-    const int64_t stride = piece.panel_stride();
-    for (int64_t k = 1; stride != piece.count && k <= piece.depth; ++k) {
-      store(panel + k * stride - kLanes<T>, Vec<T>{});
-    }
+    clear_spare_lanes(panel, piece.depth, piece.count);
     fill_panel(b, piece, panel);
   }
 

@@ -29,6 +29,15 @@ TENTACL_INLINE V add_product(V a, V b, V sum) {
   if constexpr (!kIsQuantized<Element<V>>) return fma(a, b, sum);
 }
 
+// Before a panel of b is filled, since stray subnormal numbers there would slow every
+// multiplication.
+template <class T>
+void clear_spare_lanes(T* panel, int64_t depth, int64_t columns) {
+  const int64_t stride = round_up(columns, kLanes<T>);
+  for (int64_t k = 1; stride != columns && k <= depth; ++k)
+    store(panel + k * stride - kLanes<T>, Vec<T>{});
+}
+
 // Some rows of a. Each is made of runs of one length, which need not touch.
 template <class T>
 struct Rows {

@@ -12,6 +12,7 @@ std::unique_ptr<Kernel> make_kernel(const Window&, Operands&);
 std::unique_ptr<Kernel> make_kernel(const Reduce&, Operands&);
 std::unique_ptr<Kernel> make_kernel(const Scan&, Operands&);
 std::unique_ptr<Kernel> make_kernel(const Normalize&, Operands&);
+std::unique_ptr<Kernel> make_kernel(const Attend&, Operands&);
 std::unique_ptr<Kernel> make_kernel(const Moments&, Operands&);
 std::unique_ptr<Kernel> make_kernel(const Gather&, Operands&);
 std::unique_ptr<Kernel> make_kernel(const Scatter&, Operands&);

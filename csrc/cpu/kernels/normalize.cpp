@@ -2,8 +2,7 @@
 #include <tuple>
 
 #include "cpu/kernels/kernels.h"
-#include "cpu/kernels/lines.h"
-#include "cpu/kernels/vector_math.h"
+#include "cpu/kernels/softmax.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
@@ -50,27 +49,13 @@ class RowNormalization final : public Kernel {
 
   void softmax(const T* x, T* y) const {
     const int64_t length = lines_.length;
-    const bool safe = step_.kind == Normalize::SafeSoftmax;
-    // NaN need not be found here: it reaches the sum anyway.
-    const auto larger = [](V a, V b) TENTACL_LAMBDA { return a > b ? a : b; };
-    V most = fold_lanes(fold_line(x, length, splat<T>(-INFINITY), kUnchanged, larger), larger);
-    if (safe && most[0] == -INFINITY) most = V{};
-    if (step_.kind == Normalize::LogSoftmax) {
-      const V shift = math::log(splat(
-          sum(x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return math::exp(value - most); })));
-      return for_each_vector<N>(length, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-        store(y + i, load(x + i, lanes) - most - shift, lanes);
-      });
-    }
-    const T scale = step_.parameter,
-            total = sum(x, [&](V value, int64_t i, auto lanes) TENTACL_LAMBDA {
-              const V power = math::exp((value - most) * scale);
-              store(y + i, power, lanes);
-              return power;
-            });
-    const T factor = safe && total == 0 ? 0 : 1 / total;
+    if (step_.kind != Normalize::LogSoftmax)
+      return softmax_line<T>(x, y, length, step_.parameter, step_.kind == Normalize::SafeSoftmax);
+    const V most = greatest_of(x, length);
+    const V shift = math::log(splat(
+        sum(x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return math::exp(value - most); })));
     for_each_vector<N>(length, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-      store(y + i, load(y + i, lanes) * factor, lanes);
+      store(y + i, load(x + i, lanes) - most - shift, lanes);
     });
   }
 
