@@ -49,7 +49,8 @@ INLINE uint4 PRODUCT(uint a, uint4 b) {
 #endif
 
 kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b),
-                                BIAS_PARAMETER TENSOR(STORED, c), Problem p CONSTANT_PARAMETERS) {
+                                BIAS_PARAMETER TENSOR(STORED, c),
+                                BLOCK_PARAMETERS Problem p CONSTANT_PARAMETERS) {
   SHARED Quad a_tiles[2][TILE_DEPTH * PITCH(TILE_ROWS)],
       b_tiles[2][TILE_DEPTH * PITCH(TILE_COLUMNS)];
   if (GROUP == 1 && TILE_ID >= p.tiles) return;
@@ -110,6 +111,17 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
 
   c += share.split * p.split_stride;
   const Target t = TARGET_OF(share.item);
+#if BLOCK  // A tile of results fits where the tiles of a were.
+  local Quad* const results = (local Quad*)a_tiles;
+  BARRIER;
+  EACH_COLUMN_QUAD {
+    const index_t column = min(share.first_column + COLUMN_QUAD(j) * 4, p.result.columns - 4);
+    const Quad column_bias = bias_quad(t, 0, column);
+    EACH_ROW results[(ROW_QUAD(i / 4) * 4 + i % 4) * (TILE_COLUMNS / 4) + COLUMN_QUAD(j)] =
+        activated(t, column, sums[i][j] + column_bias CONSTANTS);
+  }
+  CONVOLVE_REGION(results, TILE_COLUMNS / 4);
+#else
   EACH_COLUMN_QUAD {
     const index_t column = share.first_column + COLUMN_QUAD(j) * 4;
     if (column >= p.result.columns) continue;
@@ -123,6 +135,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
       if (ACCUMULATES && ROW <= LAST_ROW) sums[i][j] += widened_quad(held_quad(t, ROW, column));
       if (BIASED) sums[i][j] += bias_quad(t, min(ROW, LAST_ROW), column);
     }
-    EACH_ROW if (ROW <= LAST_ROW) finish_quad(t, ROW, column, sums[i][j] compute_CONSTANTS);
+    EACH_ROW if (ROW <= LAST_ROW) finish_quad(t, ROW, column, sums[i][j] CONSTANTS);
   }
+#endif
 }

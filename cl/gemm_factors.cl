@@ -6,6 +6,7 @@
 #define ALONG_DEPTH 1  // A run is steps of the depth in one line, not one step in several lines.
 #define VECTOR 2       // A run is contiguous and aligned, and never crosses an edge.
 #define PATCHES 4      // The factor is the matrix of conv.cl.
+#define REGIONS 8      // The lines are the pixels of regions.cl.
 
 #define RUNS(lines) ((lines) * TILE_DEPTH / RUN / GROUP)  // That each item moves.
 // Constant bounds let a loop be unrolled before it is inlined, which keeps its arrays in registers.
@@ -41,6 +42,8 @@ typedef struct {
   Factor a, b;
 #if CONVOLUTION
   Patches patches;
+#elif BLOCK
+  Regions regions;
 #endif
 } Problem;
 
@@ -70,21 +73,23 @@ INLINE int run_step(int mode, int lines, int q) {
   return mode & ALONG_DEPTH ? index % (TILE_DEPTH / RUN) * RUN : index / (lines / RUN);
 }
 
-INLINE Place find_line(int mode, Problem p, Factor factor, index_t line) {
+// Lines past the edge repeat the last ones; their results are never stored.
+INLINE Place find_line(int mode, Problem p, Factor factor, index_t first, index_t own) {
+  index_t line = min(first + own, factor.lines - (mode == VECTOR ? RUN : 1));
 #if CONVOLUTION
   if (mode & PATCHES) return window_corner(p.patches, line);
+#elif BLOCK
+  if (mode & REGIONS) line = region_pixel(p.regions, first, own);
 #endif
   const Place place = {mode == VECTOR ? line : line * factor.strides.row, 0, 0};
   return place;
 }
 
-// Lines past the edge repeat the last ones; their results are never stored.
 INLINE void find_lines(int mode, int lines, Problem p, Factor factor, index_t first,
                        Place* places) {
-  const index_t last = factor.lines - (mode == VECTOR ? RUN : 1);
   EACH_RUN(lines) EACH_IN_RUN {
-    const index_t line = first + run_line(mode, lines, q) + (mode & ALONG_DEPTH ? 0 : i);
-    places[q * RUN + i] = find_line(mode, p, factor, min(line, last));
+    const int own = run_line(mode, lines, q) + (mode & ALONG_DEPTH ? 0 : i);
+    places[q * RUN + i] = find_line(mode, p, factor, first, own);
   }
 }
 
@@ -98,7 +103,7 @@ INLINE bool find_element(int mode, Problem p, Factor factor, Place line, index_t
     return (k < end) & is_in_image(p.patches, line, tap);
   }
 #endif
-  *offset = line.offset + (mode == (ALONG_DEPTH | VECTOR) ? k : k * factor.strides.column);
+  *offset = line.offset + (mode & ALONG_DEPTH && mode & VECTOR ? k : k * factor.strides.column);
   return k < end;
 }
 

@@ -38,6 +38,13 @@ INLINE index_t batch_offset(Result result, Strides strides, index_t item) {
   return item * strides.batch[0] + middle * strides.batch[1] + inner * strides.batch[2];
 }
 
+// The arguments for CONSTANT_PARAMETERS.
+#if BLOCK
+#define CONSTANTS compute_CONSTANTS after_CONSTANTS
+#else
+#define CONSTANTS compute_CONSTANTS
+#endif
+
 #if BIASED
 #define BIAS_PARAMETER TENSOR(const FACTOR, bias),
 #define BIAS_OF(item) (bias + bias_start + batch_offset(p.result, p.result.bias, item))
@@ -59,7 +66,7 @@ INLINE global const FACTOR* bias_at(Target t, index_t row, index_t column) {
   return t.bias + (BIAS_PER_ROW ? row * t.result.bias.row : column * t.result.bias.column);
 }
 
-#define ACCUMULATES (FINISHED && !QUANTIZED && t.result.accumulates)
+#define ACCUMULATES (FINISHED && !BLOCK && !QUANTIZED && t.result.accumulates)
 #ifndef clamped
 #define clamped(x, low, high) ((x) < (low) ? (low) : (x) > (high) ? (high) : (x))
 #endif
@@ -107,7 +114,7 @@ INLINE void finish_quad(Target t, index_t row, index_t column, Quad sums CONSTAN
   values.whole = sums;
   StoredLanes results;
   EACH_IN_QUAD if (IS_INSIDE(lane)) {
-    results.lanes[lane] = finish(t, row, column + lane, values.lanes[lane] compute_CONSTANTS);
+    results.lanes[lane] = finish(t, row, column + lane, values.lanes[lane] CONSTANTS);
     if (!C_VECTOR) *result_at(t, row, column + lane) = results.lanes[lane];
   }
   if (C_VECTOR) *(global PASTE(STORED, 4)*)result_at(t, row, column) = results.whole;

@@ -18,5 +18,5 @@ kernel void run(TENSOR(const T, partial), BIAS_PARAMETER TENSOR(STORED, c),
   const Target t = TARGET_OF(item);
   if (ACCUMULATES) sum += WIDENED(*result_at(t, row, column));
   if (BIASED) sum += WIDENED(*bias_at(t, row, column));
-  *result_at(t, row, column) = finish(t, row, column, sum compute_CONSTANTS);
+  *result_at(t, row, column) = finish(t, row, column, sum CONSTANTS);
 }

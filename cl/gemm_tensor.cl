@@ -82,7 +82,8 @@ INLINE uint4 split_floats(uint4* words, bool is_a) {
 // The parts of an infinite or a huge number are NaN. This is the sum without splitting.
 INLINE float plain_sum(Problem p, Share share, global const float* a, global const float* b,
                        index_t row, index_t column, int slice) {
-  const Place a_line = find_line(A_MODE, p, p.a, row), b_line = find_line(B_MODE, p, p.b, column);
+  const Place a_line = find_line(A_MODE, p, p.a, share.first_row, row),
+              b_line = find_line(B_MODE, p, p.b, share.first_column, column);
   float sum = 0;
   ROLLED for (index_t k = share.begin; k < share.end && !isnan(sum); ++k) {
     if (k / 8 % SLICES != slice) continue;
@@ -100,15 +101,17 @@ INLINE float plain_sum(Problem p, Share share, global const float* a, global con
 #define COLUMNS_OF(words) (j % 2 ? words[j / 2].zw : words[j / 2].xy)
 
 // An item finishes the same four columns in every ROW_STEP-th row, BATCH rows at a time.
-#define ROW_STEP (GROUP * 4 / TILE_COLUMNS)
-#define OWN_ROWS (TILE_ROWS / ROW_STEP)
 #define BATCH (OWN_ROWS < 8 ? OWN_ROWS : 8)
 #define EACH_BATCH ROLLED for (int batch = 0; batch < OWN_ROWS; batch += BATCH)
 #define EACH_IN_BATCH UNROLL for (int i = 0; i < BATCH; ++i)
 
+INLINE uint own_quad(int own_row) {
+  const uint first = ITEM_ID / (TILE_COLUMNS / 4) * (SUM_PITCH / 4) + ITEM_ID % (TILE_COLUMNS / 4);
+  return first + own_row * ROW_STEP * (SUM_PITCH / 4);
+}
+
 INLINE Quad sum_of_slices(local const uint4* shared, int own_row) {
-  const uint quad = ITEM_ID / (TILE_COLUMNS / 4) * (SUM_PITCH / 4) + ITEM_ID % (TILE_COLUMNS / 4);
-  shared += quad + own_row * ROW_STEP * (SUM_PITCH / 4);
+  shared += own_quad(own_row);
   Quad sum = AS_QUAD(*shared);
   UNROLL for (int slice = 1; slice < SLICES; ++slice)
     sum += AS_QUAD(shared[slice * SLICE_QUADS]);
@@ -118,7 +121,8 @@ INLINE Quad sum_of_slices(local const uint4* shared, int own_row) {
 // Where the depth is split, each group leaves its sums in `meeting`, after a counter for each tile.
 // The last group of a tile to arrive adds them up, always in the same order.
 kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b),
-                                BIAS_PARAMETER TENSOR(STORED, c), Problem p CONSTANT_PARAMETERS,
+                                BIAS_PARAMETER TENSOR(STORED, c),
+                                BLOCK_PARAMETERS Problem p CONSTANT_PARAMETERS,
                                 global uint4* meeting) {
   DECLARE_SHARED(SHARED_RUNS);
   const Share share = find_share(p);
@@ -220,14 +224,23 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
   if (isnan(all.x + all.y + all.z + all.w)) {
     ROLLED for (int n = 0; n < PART_ROWS * PART_COLUMNS / 32; ++n) {
       const int i = n / (PART_COLUMNS / 4) * 8, j = n % (PART_COLUMNS / 4) / 2 * 8 + n % 2;
-      const index_t y = share.first_row + own_row + i, x = share.first_column + own_column + j;
-      if (isnan(own[i * SUM_PITCH + j]) && y < p.result.rows && x < p.result.columns)
+      const int y = own_row + i, x = own_column + j;
+      const bool is_inside =
+          share.first_row + y < p.result.rows && share.first_column + x < p.result.columns;
+      if (is_inside && isnan(own[i * SUM_PITCH + j]))
         own[i * SUM_PITCH + j] = plain_sum(p, share, a, b, y, x, slice);
     }
   }
 #endif
   barrier(CLK_LOCAL_MEM_FENCE);
 
+#if BLOCK
+  UNROLL for (int i = 0; i < OWN_ROWS; ++i) {
+    shared[own_quad(i)] =
+        as_uint4(activated(t, column, sum_of_slices(shared, i) + column_bias CONSTANTS));
+  }
+  CONVOLVE_REGION((local Quad*)shared, SUM_PITCH / 4);
+#else
   const index_t first_row = share.first_row + ITEM_ID / (TILE_COLUMNS / 4);
 #define ROW (first_row + (batch + i) * ROW_STEP)
 #define IF_INSIDE if (has_column && ROW < p.result.rows)
@@ -261,7 +274,8 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
     if (ACCUMULATES) EACH_IN_BATCH quads[i] += widened_quad(held[i]);
     EACH_IN_BATCH IF_INSIDE {
       if (BIASED) quads[i] += BIAS_PER_ROW ? bias_quad(t, ROW, column) : column_bias;
-      finish_quad(t, ROW, column, quads[i] compute_CONSTANTS);
+      finish_quad(t, ROW, column, quads[i] CONSTANTS);
     }
   }
+#endif
 }

@@ -45,6 +45,9 @@ class OpenclBackend final : public Backend {
         },
         primitive);
   }
+  std::unique_ptr<Kernel> configure_block(const LayerPair& pair, Operands& operands) override {
+    return make_block(session().scheduler, pair, operands);
+  }
   std::vector<std::string_view> variants() const override {
     std::vector<std::string_view> names{
         "elementwise.vector", "elementwise.strided", "elementwise.transposing",
@@ -57,7 +60,7 @@ class OpenclBackend final : public Backend {
         "scatter.rows",       "concatenate.blocks",  "resample.vector",
         "resample.scalar",    "sort.network",        "sort.merge",
         "fourier.local",      "suppress.greedy",     "moments.vector",
-        "moments.scalar",     "gather.staged"};
+        "moments.scalar",     "gather.staged",       "block.depthwise"};
     names.push_back("conv.winograd");
     for (const std::string_view tile : gemm_tile_names(session().scheduler)) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");

@@ -44,6 +44,13 @@ class Kernel {
   std::vector<std::string_view> variants;  // Those of Backend::variants() that it uses.
 };
 
+// A Gemm, and a Window that alone reads its result, each with its operands.
+struct LayerPair {
+  const Gemm& gemm;
+  const Window& window;
+  const Operands &product, &depthwise;
+};
+
 // Rough speeds, for choosing a device.
 struct Speed {
   double flops, bytes_per_second, latency_seconds;
@@ -55,6 +62,9 @@ class Backend : public Device {
   // The last operand is the destination. Any operand may be replaced through Operand::relayout, and
   // is then copied in before the kernel runs, or out after it.
   virtual std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) = 0;
+  // One kernel for both steps, or null if they are better apart. `operands` are theirs but for the
+  // one between them, and may be replaced as in configure().
+  virtual std::unique_ptr<Kernel> configure_block(const LayerPair&, Operands&) { return nullptr; }
   // Whether Attend on these operands beats two products and a softmax.
   virtual bool attends(const Attend&, const Operands&) const { return false; }
   virtual std::vector<std::string_view> variants() const = 0;

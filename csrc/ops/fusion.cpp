@@ -91,4 +91,23 @@ Definition Chain::after(Definition product, const std::optional<TensorInfo>& res
   return product;
 }
 
+Definition compose(Definition first, Definition second, const Dims& order) {
+  Definition op;
+  op.src = first.src;
+  op.src.insert(op.src.end(), second.src.begin() + 1, second.src.end());
+  op.dst = second.dst;
+  op.flops = first.flops + second.flops;
+  op.sequential_steps = 2;
+  op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
+    const auto middle = src.begin() + first.src.size();
+    Operands rest{recipe.temporary(order.empty() ? first.dst[0] : first.dst[0].packed(order))};
+    rest.insert(rest.end(), middle, src.end());
+    recipe.as_block([&] {
+      first.lower(recipe, {src.begin(), middle}, {rest[0]});
+      second.lower(recipe, rest, dst);
+    });
+  };
+  return op;
+}
+
 }  // namespace tentacl

@@ -37,4 +37,8 @@ class Chain {
   int result_ = 0;
 };
 
+// One operator, and another whose first operand is its result, in this memory order (C's, if it is
+// empty). The sources are those of both, but for that one.
+Definition compose(Definition first, Definition second, const Dims& order);
+
 }  // namespace tentacl

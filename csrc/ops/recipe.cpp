@@ -1,5 +1,7 @@
 #include "ops/recipe.h"
 
+#include <utility>
+
 namespace tentacl {
 namespace {
 
@@ -133,6 +135,7 @@ void Recipe::fail_if(const Operand& flag, Error error) {
 
 void Recipe::add_step(std::unique_ptr<Kernel> kernel, Operands operands, size_t source_count,
                       std::optional<Fingerprint> function) {
+  release_held();
   steps.push_back({std::move(kernel), std::move(operands), source_count, part_, function});
 }
 
@@ -179,10 +182,52 @@ void Recipe::add(const Primitive& primitive, Operands src, const Operand& dst,
   append(primitive, src, wanted);
 }
 
+void Recipe::as_block(const std::function<void()>& lower) {
+  held_.emplace();
+  try {
+    lower();
+  } catch (...) {
+    held_.reset();
+    throw;
+  }
+  if (held_ && held_->size() == 2) {
+    const std::vector<Request> pair = *std::exchange(held_, std::nullopt);
+    if (!join(pair[0], pair[1])) held_ = pair;
+  }
+  release_held();
+}
+
+bool Recipe::join(const Request& first, const Request& second) {
+  const auto* gemm = std::get_if<Gemm>(&first.primitive);
+  const auto* window = std::get_if<Window>(&second.primitive);
+  if (!gemm || !window || first.given != first.wanted || second.given != second.wanted)
+    return false;
+  Operands given(first.given.begin(), first.given.end() - 1);
+  given.insert(given.end(), second.given.begin() + 1, second.given.end());
+  Operands wanted = given;
+  auto kernel = device_->configure_block({*gemm, *window, first.given, second.given}, wanted);
+  if (!kernel) return false;
+  add_configured(std::move(kernel), given, std::move(wanted), false, {});
+  return true;
+}
+
+void Recipe::release_held() {
+  if (!held_) return;
+  const std::vector<Request> requests = *std::exchange(held_, std::nullopt);
+  for (const auto& [primitive, given, wanted] : requests) append(primitive, given, wanted);
+}
+
 void Recipe::append(const Primitive& primitive, const Operands& given, Operands wanted) {
+  if (held_) return held_->push_back({primitive, given, std::move(wanted)});
+  auto kernel = backend_of(given.back().device).configure(primitive, wanted);
+  add_configured(std::move(kernel), given, std::move(wanted), accumulates(primitive),
+                 function_of(primitive));
+}
+
+void Recipe::add_configured(std::unique_ptr<Kernel> kernel, const Operands& given, Operands wanted,
+                            bool accumulates, std::optional<Fingerprint> function) {
   const Operand& dst = given.back();
   const size_t source_count = given.size() - 1;
-  auto kernel = backend_of(dst.device).configure(primitive, wanted);
   for (size_t i = 0; i < source_count; ++i) {
     if (wanted[i].slot != Operand::kUnplaced) continue;
     wanted[i] = copy_of(given[i], wanted[i].info, dst.device);
@@ -190,9 +235,9 @@ void Recipe::append(const Primitive& primitive, const Operands& given, Operands 
   const bool indirect = wanted.back().slot == Operand::kUnplaced;
   if (indirect) wanted.back() = temporary(wanted.back().info, dst.device);
   const Operand written = wanted.back();
-  if (accumulates(primitive)) copy(dst, written);
+  if (accumulates) copy(dst, written);
   for (const TensorInfo& info : kernel->workspace) wanted.push_back(temporary(info, dst.device));
-  add_step(std::move(kernel), std::move(wanted), source_count, function_of(primitive));
+  add_step(std::move(kernel), std::move(wanted), source_count, function);
   if (indirect) copy(written, dst);
 }
 

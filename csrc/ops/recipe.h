@@ -62,6 +62,9 @@ class Recipe {
   // Runs any other primitive; with `dtype`, after casting all its operands to that.
   void add(const Primitive& primitive, Operands src, const Operand& dst,
            std::optional<DType> dtype = {});
+  // Runs `lower`. If it adds just a Gemm and a Window on that one's result, which nothing else may
+  // read, the device can make them one kernel.
+  void as_block(const std::function<void()>& lower);
   void add_step(std::unique_ptr<Kernel> kernel, Operands operands, size_t source_count,
                 std::optional<Fingerprint> function = {});
   // Stops the run with this error if the one boolean is true. On OpenCL it waits for that boolean.
@@ -92,14 +95,24 @@ class Recipe {
   std::vector<Step> steps;
 
  private:
+  struct Request {
+    Primitive primitive;
+    Operands given, wanted;
+  };
+
   Operand copy_of(const Operand& operand, const TensorInfo& layout, Device* device);
   void append(const Primitive& primitive, const Operands& given, Operands wanted);
+  void add_configured(std::unique_ptr<Kernel> kernel, const Operands& given, Operands wanted,
+                      bool accumulates, std::optional<Fingerprint> function);
+  bool join(const Request& first, const Request& second);
+  void release_held();
   void transfer(const Operand& src, const Operand& dst);
 
   Backend* device_;
   Backend& host_;
   int first_temporary_, part_ = 0;
   std::vector<Temporary> temporaries_;
+  std::optional<std::vector<Request>> held_;  // During as_block().
 };
 
 }  // namespace tentacl

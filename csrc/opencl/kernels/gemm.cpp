@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "cl_sources.h"
-#include "opencl/kernels/gemm_tiles.h"
-#include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
 #include "ops/promotion.h"
 
@@ -52,22 +50,8 @@ class ProductBuilder {
     }
   }
 
- private:
-  enum Mode { AlongDepth = 1, Vector = 2, FromPatches = 4 };  // See cl/gemm_factors.cl.
-
-  const Operand& c() const { return operands_.back(); }
-  DType dtype() const { return operands_[0].dtype(); }
-  DType sum_dtype() const { return arithmetic_dtype(dtype()); }
-  bool has_bias() const { return operands_.size() == 4; }
-
-  // The usual activations share one program, since each takes a while to build.
-  std::optional<std::array<double, 2>> bounds() const {
-    const auto clamp = sum_dtype() == DType::Float32 ? step_.activation.as_clamp() : std::nullopt;
-    return clamp && (*clamp)[0] <= (*clamp)[1] ? clamp : std::nullopt;
-  }
-
   // Null if the compiled kernel turns out not to allow its group size.
-  std::unique_ptr<Kernel> try_build(const Tiling& tiling) const {
+  std::unique_ptr<Kernel> try_build(const Tiling& tiling, const Sequel* sequel = nullptr) const {
     const auto& [tile_pointer, splits, piece, seconds] = tiling;
     const Tile& tile = *tile_pointer;
     const int64_t down = ceil_div(sizes_.rows, tile.rows),
@@ -77,9 +61,11 @@ class ProductBuilder {
     const bool finishes = splits == 1 || tile.uses_tensor_cores();
     const TensorInfo partial({finishes ? 1 : splits, sizes_.batch, sizes_.rows, sizes_.columns},
                              sum_dtype());
-    const int result = operands_.size() - 1, workspace = result + 1;
+    const int result = operands_.size() - 1 + (sequel ? sequel->sources : 0),
+              workspace = result + 1;
 
-    KernelBuilder builder = start(partial.size(), finishes);
+    KernelBuilder builder = start(partial.size() + (sequel ? sequel->reach : 0), finishes);
+    builder.define("BLOCK", sequel != nullptr);
     builder.tensor(planar_ ? 1 : 0, dtype());
     builder.tensor(planar_ ? 0 : 1, dtype());
     if (finishes && has_bias()) builder.tensor(2, dtype());
@@ -94,7 +80,8 @@ class ProductBuilder {
     describe_result(builder, finishes ? nullptr : &partial);
     builder.indices({tiles, sizes_.depth, piece, partial.strides[0]});
     for (const int64_t count : {across, down, splits}) builder.divisor(count);
-    describe_factors(builder, tile.run(dtype()));
+    describe_factors(builder, tile.run(dtype()), sequel);
+    if (sequel) sequel->describe(builder);
     BoundLaunch launch =
         tile.uses_tensor_cores() ? build_tensor(builder, tiling) : build_portable(builder, tiling);
     if (launch.kernel->max_group_size < tile.items()) return nullptr;
@@ -114,8 +101,28 @@ class ProductBuilder {
     return sequence;
   }
 
+ private:
+  enum Mode {
+    AlongDepth = 1,
+    Vector = 2,
+    FromPatches = 4,
+    FromRegions = 8
+  };  // See cl/gemm_factors.cl.
+
+  const Operand& c() const { return operands_.back(); }
+  DType dtype() const { return operands_[0].dtype(); }
+  DType sum_dtype() const { return arithmetic_dtype(dtype()); }
+  bool has_bias() const { return operands_.size() == 4; }
+
+  // The usual activations share one program, since each takes a while to build.
+  std::optional<std::array<double, 2>> bounds() const {
+    const auto clamp = sum_dtype() == DType::Float32 ? step_.activation.as_clamp() : std::nullopt;
+    return clamp && (*clamp)[0] <= (*clamp)[1] ? clamp : std::nullopt;
+  }
+
   static std::string shared_source() {
-    return text(cl_source::gemm_result, cl_source::conv, cl_source::gemm_factors);
+    return text(cl_source::gemm_result, cl_source::conv, cl_source::regions,
+                cl_source::gemm_factors, cl_source::block);
   }
 
   BoundLaunch build_portable(KernelBuilder& builder, const Tiling& tiling) const {
@@ -142,6 +149,7 @@ class ProductBuilder {
   BoundLaunch build_sum(const TensorInfo& partial) const {
     const int result = operands_.size() - 1;
     KernelBuilder builder = start(partial.size(), true);
+    builder.define("BLOCK", false);
     builder.tensor(result + 1, sum_dtype());
     if (has_bias()) builder.tensor(2, dtype());
     builder.tensor(result, c().dtype());
@@ -217,9 +225,10 @@ class ProductBuilder {
   }
 
   // The Factor structs and the Patches struct.
-  void describe_factors(KernelBuilder& builder, int64_t run) const {
+  void describe_factors(KernelBuilder& builder, int64_t run, bool has_regions) const {
     for (const int side : {0, 1}) {
-      builder.define(side == 0 ? "A_MODE" : "B_MODE", mode(side, run));
+      builder.define(side == 0 ? "A_MODE" : "B_MODE",
+                     mode(side, run) | (has_regions && side == 0 ? FromRegions : 0));
       builder.indices({lines(side)});
       builder.indices(factor(side).strides());
     }
@@ -248,6 +257,12 @@ class ProductBuilder {
 std::unique_ptr<Kernel> make_product(Scheduler& scheduler, Operands operands, const Gemm& step,
                                      const Patches* patches) {
   return ProductBuilder(scheduler, std::move(operands), step, patches).build();
+}
+
+std::unique_ptr<Kernel> make_product(Scheduler& scheduler, Operands operands, const Gemm& step,
+                                     const Sequel& sequel) {
+  return ProductBuilder(scheduler, std::move(operands), step, nullptr)
+      .try_build(sequel.tiling, &sequel);
 }
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Gemm& gemm, Operands& operands) {

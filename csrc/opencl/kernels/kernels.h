@@ -22,6 +22,8 @@ std::unique_ptr<Kernel> make_kernel(Scheduler&, const Sort&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Fourier&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Suppress&, Operands&);
 
+std::unique_ptr<Kernel> make_block(Scheduler&, const LayerPair&, Operands&);
+
 std::vector<std::string_view> gemm_tile_names(Scheduler& scheduler);
 
 }  // namespace tentacl::opencl

@@ -218,6 +218,8 @@ cdef extern from "ops/fusion.h" namespace "tentacl" nogil:
         Definition define(vector[TensorInfo]) except +raise_current
         Definition after(Definition, OptionalInfo) except +raise_current
 
+    Definition compose(Definition, Definition, Dims) except +raise_current
+
 
 cdef extern from "runtime/plan_builder.h" namespace "tentacl" nogil:
     ctypedef int (*Observer "tentacl::PlanBuilder::Observer")(void*, const vector[TensorView]&)

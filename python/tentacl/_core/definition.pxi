@@ -55,6 +55,13 @@ cdef class Definition:
         """Whether it can be a member of a Chain."""
         return self.native.program.has_value()
 
+    def then(self, Definition second not None, order):
+        """Return this and an operator whose first operand is its result, in this memory order."""
+        cdef Definition result = Definition.__new__(Definition)
+        result.native = cpp.compose(self.native, second.native, dims_of(order))
+        result.scalars.resize(result.native.src.size())
+        return result
+
 
 @cython.final
 cdef class Chain:

@@ -142,7 +142,8 @@ class _Binder:
             for x in node.operands
         ]
         results = [self._tensors.home(result) for result in node.results]
-        fused = tuple([member.op for member in node.fusion.members]) if node.fusion else ()
+        members = node.fusion.members if node.fusion else node.layers
+        fused = tuple([member.op for member in members])
         op = "transpose" if node.op == "copy" else node.op
         if op == "elementwise" and len(fused) == 1:
             op, fused = fused[0], ()

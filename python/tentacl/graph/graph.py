@@ -43,6 +43,7 @@ class Node:
     definition: Definition | None = None  # Unless it is a view, or has Dims.
     # The members of an "elementwise" node, or a product's epilogue.
     fusion: "Fusion | None" = None
+    layers: tuple["Node", ...] = ()  # Of a "block".
 
     @property
     def result(self) -> Value:

@@ -47,6 +47,9 @@ class Instance:
         return (int if x.integral else float)(self.sizes[x]) if type(x) is Dim else x
 
     def _define(self, node: Node) -> Definition:
+        if node.layers:
+            first, second = (each.definition or self._define(each) for each in node.layers)
+            return first.then(second, node.layers[0].result.order or ())
         operands = [self._operand(x) for x in node.operands]
         if node.fusion and node.op == "elementwise":
             definition = node.fusion.chain.define(operands)

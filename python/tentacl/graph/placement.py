@@ -70,7 +70,7 @@ class Placement:
         self.devices, self._reason = preference
         self._refusals: dict[Node, list[str]] = {}
         for node in instance.graph.nodes if len(self.devices) > 1 else []:
-            for value in [*node.values, *node.results]:
+            for value in [*node.values, *node.results, *(each.result for each in node.layers)]:
                 shape = instance.shape(value)
                 while not can_hold(self.device(node), shape, value.dtype):
                     if not self.refuse(node, f"it cannot hold {value.dtype} {shape}"):

@@ -6,6 +6,7 @@ from tentacl.graph.graph import Graph
 from tentacl.graph.passes.affine import fold_scales_and_shifts
 from tentacl.graph.passes.attention import find_attention
 from tentacl.graph.passes.batch_norm import expand_batch_norms
+from tentacl.graph.passes.blocks import join_blocks
 from tentacl.graph.passes.chains import fuse_elementwise_chains
 from tentacl.graph.passes.constants import fold_constants
 from tentacl.graph.passes.epilogues import fuse_epilogues
@@ -48,3 +49,4 @@ def optimize(graph: Graph, precision: Precision) -> None:
     fuse_elementwise_chains(graph)
     fuse_epilogues(graph)
     propagate_layouts(graph)
+    join_blocks(graph)

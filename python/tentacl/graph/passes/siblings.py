@@ -20,9 +20,9 @@ def merge_sibling_layers(graph: Graph) -> None:
     computed_on.update(graph.outputs)
     families: dict[tuple[Value, int], list[Node]] = defaultdict(list)
     for node in graph.nodes:
-        if node.op == "linear" and is_plain(node) and node.result not in computed_on:
-            if all(x.constant is not None for x in node.operands[1:]):
-                families[node.operands[0], len(node.operands)].append(node)
+        is_layer = node.op == "linear" and is_plain(node) and node.result not in computed_on
+        if is_layer and all(x.constant is not None for x in node.operands[1:]):
+            families[node.operands[0], len(node.operands)].append(node)
     family_of = {node: each for each in families.values() if len(each) > 1 for node in each}
     pieces: dict[Node, Value] = {}
 
