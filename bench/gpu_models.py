@@ -3,9 +3,7 @@
 Each case has a process, so that they compile together. They are then timed one at a time.
 """
 
-import argparse
 import multiprocessing
-import re
 import statistics
 import warnings
 from collections.abc import Callable
@@ -19,10 +17,8 @@ import torch
 
 import tentacl as tc
 import torch_zoo
-from harness import Runner, set_up
-from tentacl._core.native import force_variants
+from harness import Runner, portable_kernels, set_up, side_by_side
 
-ROUNDS, SAMPLES, SAMPLE_SECONDS = 5, 5, 0.01
 # Against the CPU at float32. Random weights magnify rounding errors about a hundred times.
 TOLERANCES = {"float32": 1e-3, "float16": 0.1}
 
@@ -57,14 +53,14 @@ def runners_for(name: str, batch: int, precision: str) -> list[Runner]:
         expected, file = module(torch.from_numpy(x[:1])).numpy(), torch_zoo.exported(module, x)
     calls: dict[str, Callable[[], Any]] = {}
     for library in ["tentacl", "portable"] if precision == "float32" else ["tentacl"]:
-        force_variants(["device.portable"] if library == "portable" else [])
-        calls[library] = partial(tc.load(file, device="gpu", precision=precision), x)
-        calls[library]()
+        with portable_kernels(library == "portable"):
+            calls[library] = partial(tc.load(file, device="gpu", precision=precision), x)
+            calls[library]()
     calls["torch"] = graphed(module, x, precision)
     for library, call in calls.items():
         error = np.linalg.norm(call()[:1] - expected) / np.linalg.norm(expected)
         assert error < TOLERANCES[precision], f"{library} is off by {error} on {name}"
-    return [Runner(library, call, lambda: None) for library, call in calls.items()]
+    return [Runner(library, call) for library, call in calls.items()]
 
 
 def measure(ready: Any, turn: Any, case: tuple[str, int, str]) -> dict[str, float]:
@@ -76,24 +72,14 @@ def measure(ready: Any, turn: Any, case: tuple[str, int, str]) -> dict[str, floa
         runners = runners_for(*case)
     finally:
         ready.wait()
-    samples: dict[str, list[float]] = {runner.library: [] for runner in runners}
     with turn:
-        calls = [runner.calls_filling(SAMPLE_SECONDS) for runner in runners]
-        for _, (runner, count) in product(range(ROUNDS), zip(runners, calls, strict=True)):
-            runner.run(count)
-            samples[runner.library] += [runner.seconds_per_call(count) for _ in range(SAMPLES)]
-    return {library: statistics.median(times) for library, times in samples.items()}
+        return side_by_side(runners)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for cases")
-    pattern = parser.parse_args().pattern
-    print(set_up("gpu", None))
+def compare() -> None:
     cases = [
         (name, batch, precision)
         for precision, name, batch in product(TOLERANCES, torch_zoo.MODELS, (1, 32))
-        if re.search(pattern, f"{name} {batch} {precision}")
     ]
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(cases), context) as pool:
@@ -110,7 +96,3 @@ def main() -> None:
         print(line)
     for group, values in ratios.items():
         print(f"{group}: {statistics.geometric_mean(values):.2f}x, at worst {min(values):.2f}x")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,9 @@
 """Binds a workload to a library and a device, ready to be timed."""
 
+import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, is_dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,6 +13,7 @@ import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tentacl as tc
+from tentacl._core.native import force_variants
 from workloads import WORKLOADS
 from workloads.spec import Workload
 
@@ -43,7 +46,7 @@ def converted(value: Any, convert: Callable[[np.ndarray], Any]) -> Any:
 class Runner:
     library: str
     call: Callable[[], Any]
-    wait: Callable[[], None]
+    wait: Callable[[], None] = lambda: None
     settle_seconds: float | None = None
 
     def results(self) -> list[np.ndarray]:
@@ -66,6 +69,29 @@ class Runner:
 
     def settle(self) -> None:
         time.sleep(self.settle_seconds or SETTLE_SECONDS[self.library])
+
+
+def side_by_side(runners: list[Runner], rest_seconds: float = 0.001) -> dict[str, float]:
+    """Return each runner's median seconds per call, from rounds in which they take turns."""
+    rounds, samples_per_round, sample_seconds = 4, 3, 0.01
+    calls = [runner.calls_filling(sample_seconds) for runner in runners]
+    samples: dict[str, list[float]] = {runner.library: [] for runner in runners}
+    for _ in range(rounds):
+        for runner, count in zip(runners, calls, strict=True):
+            time.sleep(rest_seconds)
+            runner.run(count)
+            samples[runner.library] += [
+                runner.seconds_per_call(count) for _ in range(samples_per_round)
+            ]
+    return {name: statistics.median(times) for name, times in samples.items()}
+
+
+@contextmanager
+def portable_kernels(wanted: bool) -> Iterator[None]:
+    """As TENTACL_OPENCL_PORTABLE=1 does for a whole process."""
+    force_variants(["device.portable"] * wanted)
+    yield
+    force_variants([])
 
 
 def set_up(device: str, threads: int | None) -> str:
