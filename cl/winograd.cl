@@ -184,8 +184,7 @@ kernel void run(TENSOR(const float, image), TENSOR(const float, filters),
   if (is_finite) {
     FOR(i, 16) { FINISH(i, tile[i / 4 * 6 + i % 4]) }
   } else {
-#pragma unroll 1
-    for (int i = 0; i < 16; ++i) {
+    ROLLED for (int i = 0; i < 16; ++i) {
       FINISH(i, convolve_directly(p, image + image_start, filters + filters_start, pixel, output))
     }
   }

@@ -132,7 +132,7 @@ def run_variants(family, device, mirror, force, launches):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_variants_agree_with_their_mirror(family, device, opencl, force, launches):
     variants = run_variants(family, device, opencl if device == "cpu" else "cpu", force, launches)
-    assert variants or family in (("transfer", "index") if device == "cpu" else ("attend",))
+    assert variants or (device == "cpu" and family in ("transfer", "index"))
 
 
 def test_every_variant_has_a_family_of_cases(device):

@@ -17,6 +17,7 @@ class OpenclBackend final : public Backend {
         disk_(std::move(disk)) {}
 
   bool is_running() const { return session_; }
+  Tuning& tuning() const { return session().scheduler.tuning(); }
 
   Buffer allocate(int64_t bytes) override { return session().scheduler.pool().allocate(bytes); }
   MemoryStats memory_stats() override {
@@ -36,14 +37,11 @@ class OpenclBackend final : public Backend {
 
   std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) override {
     return std::visit(
-        [&](const auto& step) -> std::unique_ptr<Kernel> {
-          if constexpr (std::is_same_v<decltype(step), const Attend&>) {
-            fail(ErrorKind::Device, "OpenCL has no kernel for attention in one pass");
-          } else {
-            return make_kernel(session().scheduler, step, operands);
-          }
-        },
+        [&](const auto& step) { return make_kernel(session().scheduler, step, operands); },
         primitive);
+  }
+  bool attends(const Attend& step, const Operands& operands) const override {
+    return opencl::attends(session().scheduler, step, operands);
   }
   std::vector<std::string_view> variants() const override {
     std::vector<std::string_view> names{
@@ -59,6 +57,7 @@ class OpenclBackend final : public Backend {
         "fourier.local",      "suppress.greedy",     "moments.vector",
         "moments.scalar",     "gather.staged"};
     names.push_back("conv.winograd");
+    for (const std::string_view tile : attention_tile_names(info_)) names.push_back(tile);
     for (const std::string_view tile : gemm_tile_names(session().scheduler)) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");
     return names;
@@ -66,7 +65,8 @@ class OpenclBackend final : public Backend {
   bool takes_halves(const Primitive& primitive) const override {
     return std::holds_alternative<Gemm>(primitive) || std::holds_alternative<Conv>(primitive) ||
            std::holds_alternative<Window>(primitive) ||
-           std::holds_alternative<Normalize>(primitive);
+           std::holds_alternative<Normalize>(primitive) ||
+           std::holds_alternative<Attend>(primitive);
   }
   bool can_hold(const TensorInfo& info) const override {
     return info_.supports(info.dtype) && info.bytes() <= info_.max_allocation;
@@ -136,6 +136,10 @@ std::string absence() { return registry.load()->absence; }
 
 bool is_running(const Backend& backend) {
   return is_usable() && static_cast<const OpenclBackend&>(backend).is_running();
+}
+
+Tuning* tuning_of(const Backend& backend) {
+  return &static_cast<const OpenclBackend&>(backend).tuning();
 }
 
 void shut_down() {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "opencl/tuning.h"
 #include "ops/backend.h"
 
 namespace tentacl::opencl {
@@ -18,6 +19,7 @@ std::span<Backend* const> backends();
 std::string absence();
 // Whether this process has a context on the device already, so that using it starts nothing.
 bool is_running(const Backend& backend);
+Tuning* tuning_of(const Backend& backend);
 // False in a child that was forked after start().
 bool is_usable();
 

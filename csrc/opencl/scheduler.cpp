@@ -42,7 +42,8 @@ Scheduler::Scheduler(const std::string& id, const DeviceInfo& info, DiskCache di
             {[this](int64_t bytes) { return create_buffer(bytes, info_.shares_memory); },
              [](void* memory) { Release()(static_cast<_cl_mem*>(memory)); }, info.max_allocation},
             pool_bound(info)),
-      programs_(info, context_.get(), std::move(disk)) {}
+      programs_(info, context_.get(), disk),
+      tuning_(info, std::move(disk)) {}
 
 const CompiledKernel& Scheduler::compile(const std::string& source) {
   return programs_.get(with_planted_fault(source));

@@ -1,23 +1,45 @@
 // Chooses among the ways in which a kernel could be launched.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "core/fingerprint.h"
+#include "opencl/device_info.h"
+#include "opencl/disk_cache.h"
 #include "ops/backend.h"
 
 namespace tentacl::opencl {
 
-// Each kernel that this thread configures from now on takes its candidate of this number, or its
-// first if it has fewer. A negative number ends that.
-void set_trial(int number);
+// A candidate's name for each of some problems' keys. Neither has white space.
+using Picks = std::map<std::string, std::string>;
 
+// Until end_trial(), the kernels that this thread configures follow these in place of the stored
+// winners, and list their candidates.
+void begin_trial(Picks picks);
+void end_trial();
+
+// The winners on one device and driver, which processes share through the disk.
 class Tuning {
  public:
+  Tuning(const DeviceInfo& device, DiskCache disk);
+
   // `problem` stands for all that the candidates' speeds depend on. They are in order of their
-  // estimates, best first.
+  // estimates, best first, and the first is taken unless another has been picked.
   Kernel::Choice choose(const Fingerprint& problem, const std::vector<std::string>& names) const;
+
+  Picks winners() const;
+  void keep(const Picks& winners);
+
+ private:
+  Picks read() const;
+
+  const DiskCache disk_;
+  const std::string entry_;
+  mutable std::mutex mutex_;
+  Picks winners_;
 };
 
 }  // namespace tentacl::opencl

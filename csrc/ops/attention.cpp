@@ -62,13 +62,17 @@ struct Attention {
     if (!backend_of(dst.device).attends(step, operands)) return false;
     const Operand result = operands.back();
     operands.pop_back();
+    const bool takes_halves = backend_of(dst.device).takes_halves(step);
+    const auto is_taken = [&](const Operand& x) {
+      return x.dtype() == dtype || (takes_halves && x.dtype() == DType::Float16);
+    };
     for (size_t i = 0; i < operands.size(); ++i) {
       const bool hides = i == 3 && operands[i].dtype() == DType::Bool;
-      if (!hides) operands[i] = recipe.as(operands[i], dtype);
+      if (!hides && !is_taken(operands[i])) operands[i] = recipe.as(operands[i], dtype);
     }
     recipe.write_reshaped(
         result, result.shape(), [&](const Operand& to) { recipe.add(step, operands, to); },
-        result.dtype() == dtype ? std::nullopt : std::optional(dtype));
+        is_taken(result) ? std::nullopt : std::optional(dtype));
     return true;
   }
 

@@ -33,13 +33,14 @@ class Kernel {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
-  // One of `count` ways to do the problem that `key` stands for, which a tuner may compare.
+  // One of several ways to do the problem that `key` stands for, which a tuner may compare.
   struct Choice {
     std::string key, name;
-    int index, count;
+    int index;
+    std::vector<std::string> candidates;  // The names of all, but only for the tuner.
   };
 
-  std::vector<Choice> choices;
+  std::vector<Choice> choices;  // Each may decide which follow it.
   std::vector<TensorInfo> workspace;
   std::vector<std::string_view> variants;  // Those of Backend::variants() that it uses.
 };
@@ -61,7 +62,7 @@ class Backend : public Device {
   virtual bool can_hold(const TensorInfo& info) const = 0;
   virtual int64_t max_allocation() const = 0;
   // Whether it can do this float32 primitive on operands that are all float16, apart from
-  // a Normalize's weight and bias.
+  // a Normalize's weight and bias. Those of Attend may be any mixture of the two.
   virtual bool takes_halves(const Primitive&) const { return false; }
   virtual Speed speed() const = 0;
 

@@ -29,6 +29,8 @@ bool is_forced(std::string_view name) {
   return std::find(forced.begin(), forced.end(), name) != forced.end();
 }
 
+bool is_any_forced() { return any_forced; }
+
 std::string_view choose_variant(std::initializer_list<Candidate> candidates) {
   for (const Candidate& candidate : candidates) {
     if (candidate.able && is_forced(candidate.name)) return candidate.name;

@@ -12,6 +12,7 @@ namespace tentacl {
 // From now on, these variants are used wherever they are able to run.
 void force_variants(const std::vector<std::string>& names);
 bool is_forced(std::string_view name);
+bool is_any_forced();
 
 struct Candidate {
   std::string_view name;

@@ -11,10 +11,11 @@ constexpr double kLaunchCost = 4e-6;
 
 // One launch that does `flops` in a matrix product, and moves `floats` through memory.
 inline double launch_seconds(const DeviceInfo& device, double flops, double floats) {
-  // A product's share of the device's peak, without tensor cores, and the arithmetic at that peak
-  // that takes as long as moving one float.
-  constexpr double kProductShare = 0.64, kFlopsPerFloat = 90;
-  return kLaunchCost + std::max(flops / kProductShare, floats * kFlopsPerFloat) / device.flops;
+  // A float32 product's share of the device's peak, and of that of its tensor cores.
+  constexpr double kPortableShare = 0.64, kTensorShare = 0.34;
+  constexpr double kFlopsPerFloat = 90;  // At the peak, these take as long as moving one float.
+  const double share = std::max(kPortableShare, kTensorShare * device.tensor_speedup);
+  return kLaunchCost + std::max(flops / share, floats * kFlopsPerFloat) / device.flops;
 }
 
 }  // namespace tentacl::opencl

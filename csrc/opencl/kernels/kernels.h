@@ -21,6 +21,11 @@ std::unique_ptr<Kernel> make_kernel(Scheduler&, const Resample&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Sort&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Fourier&, Operands&);
 std::unique_ptr<Kernel> make_kernel(Scheduler&, const Suppress&, Operands&);
+std::unique_ptr<Kernel> make_kernel(Scheduler&, const Attend&, Operands&);
+
+// See Backend::attends.
+bool attends(Scheduler& scheduler, const Attend& step, Operands operands);
+std::vector<std::string_view> attention_tile_names(const DeviceInfo& device);
 
 std::vector<std::string_view> gemm_tile_names(Scheduler& scheduler);
 

@@ -61,6 +61,7 @@ class Winograd final : public Kernel {
                          build(Outputs, conv, operands, sizes, first)});
     }
     workspace.insert(workspace.end(), product_->workspace.begin(), product_->workspace.end());
+    choices = product_->choices;
     variants = product_->variants;
     variants.push_back("conv.winograd");
   }
@@ -146,8 +147,7 @@ class Winograd final : public Kernel {
     for (const Operand* operand : {&image, &filters, &result}) builder.indices(operand->strides());
 
     BoundLaunch launch = builder.build(cl_source::winograd);
-    launch.group_size = std::min(kGroupSize, launch.kernel->max_group_size);
-    launch.groups = ceil_div(items, launch.group_size);
+    launch.cover(items, kGroupSize);
     auto kernel = builder.sequence({});
     kernel->launches = {launch};
     return kernel;

@@ -1,6 +1,7 @@
 # The C++ core, as the bindings see it.
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libcpp.map cimport map
 from libcpp.memory cimport shared_ptr
 from libcpp.string cimport string
 from libcpp.string_view cimport string_view
@@ -166,7 +167,7 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
 
     cdef cppclass Choice "tentacl::Kernel::Choice":
         string key, name
-        int index, count
+        vector[string] candidates
 
     cdef cppclass Plan:
         const vector[TensorInfo]& sources()
@@ -271,11 +272,18 @@ cdef extern from "cpu/backend.h" namespace "tentacl::cpu" nogil:
 
 
 cdef extern from "opencl/tuning.h" namespace "tentacl::opencl" nogil:
-    void set_trial(int)
+    ctypedef map[string, string] Picks
+    void begin_trial(Picks) except +raise_current
+    void end_trial()
+
+    cdef cppclass Tuning:
+        Picks winners() except +raise_current
+        void keep(Picks) except +raise_current
 
 
 cdef extern from "opencl/backend.h" namespace "tentacl::opencl" nogil:
     void start(vector[string], string) except +raise_current
     bint is_started()
     bint is_running(Backend&)
+    Tuning* tuning_of(Backend&) except +raise_current
     void shut_down()

@@ -202,9 +202,9 @@ cdef class Plan:
         return [(each.part, each.variants, each.bytes) for each in launches]
 
     def choices(self):
-        """Return each kernel's tunable choices: key, name, position and number of candidates."""
+        """Return each kernel's tunable choices: key, name, and in a trial all the candidates."""
         cdef vector[vector[cpp.Choice]] choices = self.native.get().choices()
-        return [[(c.key, c.name, c.index, c.count) for c in each] for each in choices]
+        return [[(c.key, c.name, c.candidates) for c in each] for each in choices]
 
     cdef tuple execute(self, tuple inputs, vector[double]* seconds):
         cdef cpp.Plan* plan = self.native.get()
