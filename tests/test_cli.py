@@ -88,7 +88,9 @@ def test_importing_tentacl_imports_nothing_of_the_command():
 
 def test_version_and_help(cli):
     assert cli.text("--version") == f"tentacl {tc.__version__}\n"
-    assert all(name in cli.text("") for name in ("devices", "inspect", "run", "bench", "verify"))
+    assert all(
+        name in cli.text("") for name in ("devices", "inspect", "run", "bench", "verify", "tune")
+    )
     assert "255" in cli.text("run --help")
 
 

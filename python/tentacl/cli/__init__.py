@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 import tentacl as tc
-from tentacl.cli import bench, devices, inspect, run, verify
+from tentacl.cli import bench, devices, inspect, run, tune, verify
 from tentacl.cli.display import note
 
 _EXPECTED = (ValueError, TypeError, IndexError, OSError, tc.DeviceError, tc.UnsupportedError)
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (devices.devices, inspect.inspect, run.run, bench.bench, verify.verify):
+for command in (devices.devices, inspect.inspect, run.run, bench.bench, verify.verify, tune.tune):
     app.command()(command)
 
 

@@ -13,6 +13,7 @@ from PIL import Image
 from tentacl.cli.files import Arrays, read_file
 from tentacl.cli.images import Colours, image_input
 from tentacl.cli.shapes import Shapes, listing
+from tentacl.graph.interface import made_up
 from tentacl.importers.replay import Declared
 
 Item: TypeAlias = NDArray[Any] | Image.Image | float
@@ -42,13 +43,6 @@ def _filled(port: Declared, shape: tuple[int, ...], number: float) -> NDArray[An
     if port.dtype.kind in "biu" and value.item() != number:
         raise ValueError(f"input {port.name!r} is {port.dtype}, which cannot hold {number}")
     return np.full(shape, value)
-
-
-def _made_up(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-    if dtype.kind in "iu" and dtype.itemsize == 1:
-        return rng.integers(0, 256, shape, np.uint8).astype(dtype)
-    # Wider integers are mostly indices, masks and sizes, for all of which 1 is valid.
-    return np.ones(shape, dtype) if dtype.kind in "biu" else rng.random(shape).astype(dtype)
 
 
 class Inputs:
@@ -130,5 +124,5 @@ class Inputs:
             if isinstance(number := self._items.get(name), int | float):
                 arrays[name] = _filled(port, shapes.whole(port), number)
             elif name not in arrays:
-                arrays[name] = _made_up(rng, shapes.whole(port), port.dtype)
+                arrays[name] = made_up(rng, shapes.whole(port), port.dtype)
         return [arrays[name] for name in self._ports]

@@ -13,6 +13,7 @@ from tentacl.graph.passes import Precision
 from tentacl.graph.placement import DevicesLike, requested_devices
 from tentacl.graph.stage import Run, Setting, Stage, collector_paused
 from tentacl.graph.trees import LEAF, Structure, leaf_names, unflatten
+from tentacl.graph.tuning import tune_new
 from tentacl.graph.value import Value
 
 
@@ -37,11 +38,14 @@ class Executable:
         states: Mapping[Value, Value],
         device: DevicesLike,
         precision: Precision,
+        tune: bool,
     ) -> None:
         check_precision(precision)
         self.devices = requested_devices(device, source)
         if self.devices is None:
             get_device("auto")  # Starts OpenCL now, not in the middle of some later call.
+        # The signatures that have been tuned for, or None if none is to be.
+        self._tuned: set[object] | None = set() if tune and self.devices != ["cpu"] else None
         self.inputs, self.structure = Inputs(dict(inputs)), structure
         self.outputs = list(map(port_of, leaf_names(structure), outputs))
         self.is_flat = all(child is LEAF for child in structure.children)
@@ -67,6 +71,10 @@ class Executable:
         """Bind the likely plan now, so that a device's refusal shows and the first run is quick."""
         if isinstance(self._work, Stage) and (inputs := self.stand_ins()) is not None:
             inputs += states
+            try:
+                self._tune_once(signature(inputs), inputs)
+            except (IndexError, ValueError):
+                return  # The model refuses made-up values, so its first call will do both.
             self._work.add_plan(signature(inputs), inputs, self._setting(inputs))
 
     def run(self, given: tuple[Any, ...], states: tuple[Any, ...] = ()) -> tuple[Any, ...]:
@@ -76,6 +84,7 @@ class Executable:
             key = signature(inputs := self.inputs.converted(given) + states)
         if plan := self.plans.get(key):
             return plan.run(inputs)
+        self._tune_once(key, inputs)
         setting = self._setting(inputs)
         if isinstance(self._work, Stage):
             return self._work.add_plan(key, inputs, setting).run(inputs)
@@ -100,6 +109,11 @@ class Executable:
             return dict(zip(self.structure.keys, leaves, strict=False))
         named: dict[str, Any] = unflatten(self.structure, iter(leaves))
         return named
+
+    def _tune_once(self, key: object, inputs: tuple[Any, ...]) -> None:
+        if self._tuned is not None and key not in self._tuned:
+            tune_new(self.runs(inputs))
+            self._tuned.add(key)
 
     def _setting(self, inputs: tuple[Any, ...]) -> Setting:
         given = inputs[: len(self.inputs.values)]

@@ -93,3 +93,10 @@ class Inputs:
             name = list(self.values)[sizes]
             raise ValueError(f"input {name!r} has shape {inputs[sizes].shape}, but {self}")
         return sizes
+
+
+def made_up(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    if dtype.kind in "iu" and dtype.itemsize == 1:
+        return rng.integers(0, 256, shape, np.uint8).astype(dtype)
+    # Wider integers are mostly indices, masks and sizes, for all of which 1 is valid.
+    return np.ones(shape, dtype) if dtype.kind in "biu" else rng.random(shape).astype(dtype)

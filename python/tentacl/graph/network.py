@@ -87,10 +87,13 @@ class Network:
         else:
             self._outputs[name] = self._graph.value_of(value, "output")
 
-    def compile(self, device: DevicesLike = None, precision: Precision = "float32") -> Model:
+    def compile(
+        self, device: DevicesLike = None, precision: Precision = "float32", *, tune: bool = False
+    ) -> Model:
         """Optimise the network as it now stands.
 
-        `device` may be a list: a node that one device cannot run goes to the next.
+        `device` may be a list: a node that one device cannot run goes to the next. With `tune`, an
+        OpenCL device times its kernels for each shape that it has not been tuned for.
         """
         if not self._outputs:
             raise ValueError("compile: the network has no output; declare one with output()")
@@ -98,7 +101,14 @@ class Network:
         structure = flatten(self._outputs, is_data, leaves)
         outputs = [x if type(x) is Value else self._graph.copy_of(x, "output") for x in leaves]
         executable = Executable(
-            self._graph, self._inputs, outputs, structure, self._next_states, device, precision
+            self._graph,
+            self._inputs,
+            outputs,
+            structure,
+            self._next_states,
+            device,
+            precision,
+            tune,
         )
         home = executable.devices[0] if executable.devices else "cpu"
         states = tuple(state.to(home) for state in self._initial_states.values())

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tentacl._core.native import Device
+from tentacl._core.native import Device, Plan
 from tentacl.graph.binding import Binding
 from tentacl.graph.stage import Run
 
@@ -159,11 +159,17 @@ def profile(runs: Sequence[Run]) -> Profile:
     return Profile([step for run in runs for step in _timed_steps(run.bind(), run.inputs)])
 
 
+def launch_seconds(plan: Plan, inputs: tuple[Any, ...]) -> list[float]:
+    """Return the median time of each kernel, after one run to warm up."""
+    plan.run(inputs)
+    runs = [plan.profile(inputs) for _ in range(_PROFILE_RUNS)]
+    return list(map(statistics.median, zip(*runs, strict=True)))
+
+
 def _timed_steps(binding: Binding, inputs: tuple[Any, ...]) -> list[TimedStep]:
-    binding.plan.run(inputs)
-    runs = [binding.plan.profile(inputs) for _ in range(_PROFILE_RUNS)]
     seconds: dict[int, float] = defaultdict(float)
-    for (number, *_), *times in zip(binding.plan.launches(), *runs, strict=True):
-        seconds[number] += statistics.median(times)
+    times = launch_seconds(binding.plan, inputs)
+    for (number, *_), time in zip(binding.plan.launches(), times, strict=True):
+        seconds[number] += time
     steps = steps_of(binding).items()
     return [TimedStep(**vars(step), seconds=seconds[number]) for number, step in steps]

@@ -55,6 +55,10 @@ class Stage:
                 total -= self.plans.pop(next(iter(self.plans))).footprint
         return plan
 
+    def forget_plans(self) -> None:
+        with self._lock:
+            self.plans.clear()
+
     @collector_paused()
     def bind(
         self, inputs: tuple[Any, ...], setting: Setting, observer: Observer | None = None

@@ -60,13 +60,16 @@ def _without_reading_sizes(function: Callable[..., Any], args: Any, kwargs: Any)
 class TracedModel(Model):
     """A function that is traced when it is first called with each kind of arguments."""
 
-    def __init__(self, function: Callable[..., Any], device: DevicesLike, precision: Precision):
+    def __init__(
+        self, function: Callable[..., Any], device: DevicesLike, precision: Precision, tune: bool
+    ):
         if not callable(function):
             raise TypeError(f"compile: got {function!r}, but takes a function")
         check_precision(precision)
         requested_devices(device, Graph())
         functools.update_wrapper(self, function, updated=())
         self._function, self._device, self._precision = function, device, precision
+        self._tune = tune
         self._signature = inspect.signature(function)
         # By kind of arguments; or by that and their shapes, where the function reads its sizes.
         self._traces: dict[object, Executable] = {}
@@ -162,28 +165,37 @@ class TracedModel(Model):
         results = flatten(result, lambda x: is_data(x) or isinstance(x, Dim), leaves)
         outputs = [graph.value_of(x, "compile") for x in leaves]
         inputs = {names[value]: value for value in values}
-        return Executable(graph, inputs, outputs, results, {}, self._device, self._precision)
+        return Executable(
+            graph, inputs, outputs, results, {}, self._device, self._precision, self._tune
+        )
 
 
 @overload
 def compile(
-    function: Callable[..., Any], /, device: DevicesLike = None, precision: Precision = "float32"
+    function: Callable[..., Any],
+    /,
+    device: DevicesLike = None,
+    precision: Precision = "float32",
+    *,
+    tune: bool = False,
 ) -> Model: ...
 @overload
 def compile(
-    *, device: DevicesLike = None, precision: Precision = "float32"
+    *, device: DevicesLike = None, precision: Precision = "float32", tune: bool = False
 ) -> Callable[[Callable[..., Any]], Model]: ...
 def compile(
     function: Callable[..., Any] | None = None,
     /,
     device: DevicesLike = None,
     precision: Precision = "float32",
+    *,
+    tune: bool = False,
 ) -> Any:
     """Return a function of tentacl's operators as a Model. It also serves as a decorator.
 
     Arrays and Tensors among the arguments are the inputs, also inside tuples, lists, dicts and
     dataclasses. Any other argument is static: a new value traces the function again. Arrays that it
-    reads from elsewhere are copied when it is traced.
+    reads from elsewhere are copied when it is traced. `tune` is as in `Network.compile`.
 
     >>> @tc.compile(device="cpu")
     ... def shifted(x, by):
@@ -192,5 +204,5 @@ def compile(
     array([0., 3.], dtype=float32)
     """
     if function is None:
-        return functools.partial(compile, device=device, precision=precision)
-    return TracedModel(function, device, precision)
+        return functools.partial(compile, device=device, precision=precision, tune=tune)
+    return TracedModel(function, device, precision, tune)

@@ -1,7 +1,7 @@
 """Checks each step of a plan against its CPU mirror, on the data that the step really got."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tentacl._core.native import Definition, PlanBuilder, Resources, get_device
-from tentacl.graph.binding import Part
+from tentacl.graph.binding import Binding, Part
 from tentacl.graph.reports import Step, steps_of, table
 from tentacl.graph.stage import Run
 
@@ -95,15 +95,21 @@ def _error(result: NDArray[Any], expected: NDArray[Any]) -> float:
 
 
 def verify(runs: Sequence[Run]) -> Verification:
-    return Verification([step for run in runs for step in _checked_steps(run)])
+    return Verification([step for run in runs for step in checked_steps(run).values()])
 
 
-def _checked_steps(run: Run) -> list[CheckedStep]:
+def checked_steps(
+    run: Run, select: Callable[[Binding], Iterable[int]] = lambda binding: binding.parts
+) -> dict[int, CheckedStep]:
+    """Return the steps of the parts that `select` names, by number."""
+    selected: set[int] = set()
     findings: dict[int, tuple[float, float]] = {}
 
     def compare(
         number: int, part: Part, sources: list[NDArray[Any]], results: list[NDArray[Any]]
     ) -> None:
+        if number not in selected:
+            return
         if part.definition is None:
             with np.errstate(all="ignore"):
                 expected: Sequence[NDArray[Any]] = [sources[0].astype(results[0].dtype)]
@@ -116,8 +122,10 @@ def _checked_steps(run: Run) -> list[CheckedStep]:
         findings[number] = max(pairs, key=lambda pair: (pair[0] > pair[1], pair[0]))
 
     binding = run.bind(compare)
+    selected.update(select(binding))
     binding.plan.run(run.inputs)
-    return [
-        CheckedStep(**vars(step), error=findings[number][0], tolerance=findings[number][1])
+    return {
+        number: CheckedStep(**vars(step), error=findings[number][0], tolerance=findings[number][1])
         for number, step in steps_of(binding).items()
-    ]
+        if number in selected
+    }

@@ -47,10 +47,11 @@ def load(
     precision: Precision = "float32",
     *,
     signature: str | None = None,
+    tune: bool = False,
 ) -> Model:
     """Return an ONNX or TFLite model, from a path or from bytes. It no longer needs its file.
 
     A broken file raises ModelError. One UnsupportedError lists all operators that cannot run.
-    `signature` picks one of a TFLite model's entry points.
+    `signature` picks one of a TFLite model's entry points. `tune` is as in `Network.compile`.
     """
-    return model_of(parse(file, signature), device, precision)
+    return model_of(parse(file, signature), device, precision, tune)

@@ -42,7 +42,7 @@ class _Variant(NamedTuple):
 
 @collector_paused()
 def _build(
-    source: Source, replay: Replay, device: DevicesLike, precision: Precision
+    source: Source, replay: Replay, device: DevicesLike, precision: Precision, tune: bool
 ) -> _Variant | None:
     """None if it needs a call."""
     with reading_dims(replay.number):
@@ -55,7 +55,7 @@ def _build(
     replay.graph.nodes[:0] = replay.graph.first_nodes
     guarded = set(symbols_in(tuple(replay.guards)))
     elements = {i: each for i, each in replay.elements.items() if guarded.intersection(each)}
-    return _Variant(replay.network.compile(device, precision), replay.guards, elements)
+    return _Variant(replay.network.compile(device, precision, tune=tune), replay.guards, elements)
 
 
 def _anonymous(port: Declared) -> Declared:
@@ -63,14 +63,16 @@ def _anonymous(port: Declared) -> Declared:
     return port._replace(shape=shape)
 
 
-def model_of(source: Source, device: DevicesLike, precision: Precision) -> Model:
+def model_of(
+    source: Source, device: DevicesLike, precision: Precision, tune: bool = False
+) -> Model:
     check_precision(precision)
     requested_devices(device, Graph())
-    first = _build(source, Replay(source.inputs, None), device, precision)
+    first = _build(source, Replay(source.inputs, None), device, precision, tune)
     names = [size for port in source.inputs for size in port.shape or () if isinstance(size, str)]
     if first and len(set(names)) == len(names):
         return first.model
-    return VaryingModel(source, first, device, precision)
+    return VaryingModel(source, first, device, precision, tune)
 
 
 class VaryingModel(Model):
@@ -80,9 +82,15 @@ class VaryingModel(Model):
     """
 
     def __init__(
-        self, source: Source, first: _Variant | None, device: DevicesLike, precision: Precision
+        self,
+        source: Source,
+        first: _Variant | None,
+        device: DevicesLike,
+        precision: Precision,
+        tune: bool,
     ) -> None:
         self._source, self._device, self._precision = source, device, precision
+        self._tune = tune
         self._declared = Replay(list(map(_anonymous, source.inputs)), None).declared
         self._variants: list[_Variant] = []
         self._deciding: set[int] = set()  # The inputs whose values any guard reads.
@@ -146,7 +154,7 @@ class VaryingModel(Model):
             replay = Replay(self._source.inputs, inputs)
         except ValueError:
             replay = Replay(list(map(_anonymous, self._source.inputs)), inputs)
-        built = _build(self._source, replay, self._device, self._precision)
+        built = _build(self._source, replay, self._device, self._precision, self._tune)
         assert built is not None
         self._variants.append(built)
         if len(self._variants) > _MAX_VARIANTS:
