@@ -66,9 +66,8 @@ def compare_calls() -> None:
         )
         np.testing.assert_allclose(calls[0](), calls[1](), rtol=1e-4)
         mine, peer = side_by_side(list(map(Runner, ("tentacl", "torch"), calls))).values()
-        print(
-            f"{name} of 16M, arrays: {mine * 1e3:.2f} ms, PyTorch {peer * 1e3:.2f} ms, {peer / mine:.1f}x"
-        )
+        times = f"{mine * 1e3:.2f} ms, PyTorch {peer * 1e3:.2f} ms"
+        print(f"{name} of 16M, arrays: {times}, {peer / mine:.1f}x")
     x, y = (tc.zeros(64, device="gpu") for _ in range(2))
     for name, operands in (("add", (x, y)), ("relu", (x,))):
         seconds = host_seconds(partial(getattr(tc, name), *operands))

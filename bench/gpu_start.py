@@ -27,5 +27,6 @@ def measure() -> None:
             with subprocess.Popen(
                 command, env=os.environ | caches, stdout=subprocess.PIPE
             ) as child:
-                assert child.stdout and child.stdout.readline()
+                if not (child.stdout and child.stdout.readline()):
+                    raise SystemExit("the model did not run")
                 print(f"ResNet-50's first result, {state}: {time.perf_counter() - start:.2f} s")

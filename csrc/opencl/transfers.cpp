@@ -6,7 +6,6 @@
 #endif
 
 #include "core/arithmetic.h"
-#include "core/environment.h"
 #include "core/thread_pool.h"
 #include "ops/variants.h"
 
@@ -33,9 +32,7 @@ void copy_past_cache(void* to, const void* from, size_t bytes) {
 template <class Copy>
 void copy_in_parallel(const Copy& copy, void* to, const void* from, int64_t bytes) {
   constexpr int64_t kTaskBytes = 64 << 10, kBytesPerThread = 512 << 10, kMaxThreads = 8;
-  static const int64_t per = environment_count("PER").value_or(kBytesPerThread),
-                       most = environment_count("MOST").value_or(kMaxThreads);  // TEMP
-  const int threads = std::clamp<int64_t>(bytes / per, 1, most);
+  const int threads = std::clamp<int64_t>(bytes / kBytesPerThread, 1, kMaxThreads);
   parallel_for(ceil_div(bytes, kTaskBytes), threads, [&](int64_t i) {
     copy(static_cast<std::byte*>(to) + i * kTaskBytes,
          static_cast<const std::byte*>(from) + i * kTaskBytes,

@@ -116,7 +116,6 @@ std::unique_ptr<Kernel> make_block(Scheduler& scheduler, const LayerPair& block,
   const double seconds_apart =
       rank_tilings(scheduler, size)[0].seconds + launch_seconds(scheduler.info(), 0, floats);
   if (options[0].tiling.seconds > seconds_apart && !is_forced("block.depthwise")) return nullptr;
-  if (is_forced("apart")) return nullptr;  // TEMP
 
   for (size_t i = block.product.size() - 1; i + 1 < operands.size(); ++i) {
     Operand& vectors = operands[i];

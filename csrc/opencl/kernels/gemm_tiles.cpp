@@ -10,8 +10,7 @@ namespace tentacl::opencl {
 namespace {
 
 constexpr Tile kTiles[] = {
-    {"gemm.128x128", 128, 128, 8, 8, 0.68, 8},
-    {"gemm.128x128d", 128, 128, 8, 8, 0.60, 16},  // TEMP
+    {"gemm.128x128", 128, 128, 8, 8, 0.65, 8},
     {"gemm.128x64", 128, 64, 8, 8, 0.66, 16},
     {"gemm.64x128", 64, 128, 8, 8, 0.66, 16},
     {"gemm.64x64", 64, 64, 8, 4, 0.60, 16},
@@ -161,7 +160,6 @@ std::vector<Tiling> rank_tilings(Scheduler& scheduler, const ProductSize& size) 
     }
   }
   for (auto* list : {&forced, &tilings}) std::ranges::stable_sort(*list, {}, &Tiling::seconds);
-  if (is_forced("only") && !forced.empty()) return forced;  // TEMP
   tilings.insert(tilings.begin(), forced.begin(), forced.end());
   return tilings;
 }
