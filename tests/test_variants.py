@@ -16,6 +16,7 @@ ELEMENTWISE = [
     Case("subtract", f32(33, 65, view=".T"), f32(65, 33)),
     Case("astype", f32(31, 2, 32, view=".T"), "float16"),
     Case("depth_to_space", f32(2, 3, 5, 12), 2, mode="CRD"),
+    Case("subtract", signed(3, 47), signed(3, 47), out_quant=(0.11, 3)),
 ]
 CONVOLUTIONS = [
     conv("NHWC", (2, 7, 9, 8), 12, (3, 3), padding=1, activation="relu"),
@@ -35,6 +36,8 @@ WINDOWS = [
     for case in (
         depthwise(layout, (2, 7, 19, 20), 20, (3, 3), padding=1, activation="relu"),
         depthwise(layout, (1, 9, 35, 4), 4, (2, 5), stride=2, dilation=(2, 1), padding="same"),
+        depthwise(layout, (1, 9, 6, 19), 19, (3, 3), dilation=(2, 3), padding="same"),
+        depthwise(layout, (2, 9, 8, 5), 5, (5, 5), stride=2, padding=3, activation="sigmoid"),
         pool("max_pool2d", layout, (1, 9, 9, 8), 3, stride=2, padding=1, view=".specials"),
         pool("avg_pool2d", layout, (1, 8, 20, 4), 3, stride=3, padding=1, ceil_mode=True),
     )

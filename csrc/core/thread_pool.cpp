@@ -30,7 +30,7 @@ bool spin_until(const Predicate& done) {
   if (done()) return true;
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   do {
-    for (int i = 0; i < 64; ++i) {
+    for (int i = 0; i < 512; ++i) {
       if (done()) return true;
 #ifdef __x86_64__
       __builtin_ia32_pause();
@@ -49,19 +49,18 @@ class ThreadPool {
   // False, with nothing done, while another thread has the pool.
   bool try_run(int64_t count, int threads, Task task, const void* context) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
-    threads_ = 1 + start_workers(threads - 1);
-    task_ = task;
-    context_ = context;
-    for (int i = 0; i < threads_; ++i) {
-      shares_[i].next.store(count * i / threads_, std::memory_order_relaxed);
-      shares_[i].end = count * (i + 1) / threads_;
+    threads = 1 + start_workers(threads - 1);
+    for (int i = 0; i < threads; ++i) {
+      Seat& seat = seats_[i];
+      seat.next.store(count * i / threads, std::memory_order_relaxed);
+      seat.end = count * (i + 1) / threads;
+      seat.threads = threads, seat.task = task, seat.context = context;
     }
-    open_ = true;
-    for (int i = 1; i < threads_; ++i) workers_[i].wake();
+    for (int i = 1; i < threads; ++i) seats_[i].state.store(Called, std::memory_order_release);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (int i = 1; i < threads; ++i) seats_[i].wake();
     work(0);
-    // Only workers that have joined are waited for, not those still waking up.
-    open_ = false;
-    while (!spin_until([&] { return inside_ == 0; })) std::this_thread::sleep_for(kSpinTime / 4);
+    for (int i = 1; i < threads; ++i) seats_[i].dismiss();
     const std::exception_ptr error = std::exchange(error_, nullptr);
     taken_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
@@ -69,32 +68,46 @@ class ThreadPool {
   }
 
  private:
-  struct alignas(64) Share {
-    std::atomic<int64_t> next;
-    int64_t end;
-  };
+  enum State { Idle, Called, Working };
 
-  struct alignas(64) Worker {
-    std::atomic<bool> called{false}, asleep{false};
-    std::mutex mutex;
+  // Moving a cache line between cores can take a tenth of a microsecond, so all that a worker needs
+  // to start and to report is in the first line of its seat.
+  struct alignas(128) Seat {
+    std::atomic<State> state{Idle};
+    std::atomic<bool> asleep{false};
+    int threads;
+    Task task;
+    const void* context;
+    std::atomic<int64_t> next;  // Of its share of the tasks.
+    int64_t end;
+
+    alignas(64) std::mutex mutex;
     std::condition_variable signal;
 
+    bool leaves_call_for(State wanted) {
+      State expected = Called;
+      return state == Called && state.compare_exchange_strong(expected, wanted);
+    }
     void wake() {
-      called = true;
       if (!asleep) return;
       {
         const std::lock_guard lock(mutex);
       }
       signal.notify_one();
     }
-    void wait() {
-      if (!spin_until([&] { return called.load(); })) {
+    // A worker that wakes too late for one call spins again, to be in time for the next.
+    void wait_for_work() {
+      while (!spin_until([&] { return leaves_call_for(Working); })) {
         std::unique_lock lock(mutex);
         asleep = true;
-        signal.wait(lock, [&] { return called.load(); });
+        if (state != Called) signal.wait(lock);
         asleep = false;
       }
-      called = false;
+    }
+    // Only a worker that has joined is waited for, not one that is still waking up.
+    void dismiss() {
+      if (leaves_call_for(Idle)) return;
+      while (!spin_until([&] { return state == Idle; })) std::this_thread::sleep_for(kSpinTime / 4);
     }
   };
 
@@ -112,20 +125,22 @@ class ThreadPool {
 
   void serve(int self) {
     for (;;) {
-      workers_[self].wait();
-      ++inside_;
-      if (open_ && self < threads_) work(self);
-      --inside_;
+      seats_[self].wait_for_work();
+      work(self);
+      seats_[self].state.store(Idle, std::memory_order_release);
     }
   }
 
   void work(int self) {
+    const int threads = seats_[self].threads;
+    const Task task = seats_[self].task;
+    const void* const context = seats_[self].context;
     try {
-      for (int i = 0; i < threads_; ++i) {
-        Share& share = shares_[(self + i) % threads_];
+      for (int i = 0; i < threads; ++i) {
+        Seat& share = seats_[self + i < threads ? self + i : self + i - threads];
         while (share.next.load(std::memory_order_relaxed) < share.end) {
           const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
-          if (index < share.end) task_(context_, index);
+          if (index < share.end) task(context, index);
         }
       }
     } catch (...) {
@@ -139,14 +154,7 @@ class ThreadPool {
   std::mutex error_mutex_;
   std::exception_ptr error_;
 
-  alignas(64) std::atomic<bool> open_{false};
-  std::atomic<int> inside_{0};
-  int threads_ = 0;
-  Task task_ = nullptr;
-  const void* context_ = nullptr;
-
-  Share shares_[kMaxThreads];
-  Worker workers_[kMaxThreads];
+  Seat seats_[kMaxThreads];  // The first is the caller's.
 };
 
 // A forked child has none of the workers, so it abandons the pool for a new one.
@@ -159,6 +167,10 @@ std::atomic<int> configured_threads{0};
 
 }  // namespace
 
+double knob(const char* n, double d) {
+  const char* e = getenv(n);
+  return e ? atof(e) : d;
+}
 int thread_count() {
   if (configured_threads == 0) configured_threads = std::min(default_thread_count(), kMaxThreads);
   return configured_threads;
@@ -171,7 +183,8 @@ void set_thread_count(int count) {
 }
 
 int threads_for(double nanoseconds) {
-  return int(std::clamp<double>(nanoseconds / kNanosecondsPerThread, 1, thread_count()));
+  return int(
+      std::clamp<double>(nanoseconds / knob("NS", kNanosecondsPerThread), 1, thread_count()));
 }
 
 void run_tasks(int64_t count, int threads, Task task, const void* context) {

@@ -5,6 +5,7 @@
 
 namespace tentacl {
 
+double knob(const char*, double);
 int thread_count();
 void set_thread_count(int count);
 

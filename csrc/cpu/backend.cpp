@@ -123,7 +123,7 @@ class CpuBackend final : public Backend {
         "concatenate.blocks", "resample.planes",      "resample.channels",  "sort.select",
         "sort.network",       "fourier.lanes",        "suppress.greedy",    "conv.winograd",
         "moments.across",     "elementwise.shuffled", "conv.strips",        "conv.patches",
-        "elementwise.by_row", "attend.blocks"};
+        "elementwise.by_row", "attend.blocks",        "elementwise.bytes",  "window.sliding"};
   }
   bool can_hold(const TensorInfo&) const override { return true; }
   int64_t max_allocation() const override { return INT64_MAX; }

@@ -157,11 +157,21 @@ TENTACL_INLINE void for_each_vector(int64_t count, const Body& body) {
   if (index < count) body(index, int(count - index));
 }
 
-// Stops the compiler from loading a value again for each instruction that uses it.
+// Stops the compiler from working out many addresses early, and then spilling them.
+template <class T>
+TENTACL_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+// Stops the compiler from loading a value again for each instruction that uses it, and from fusing
+// the multiplication that made it with an addition.
 template <class V>
 TENTACL_INLINE V in_register(V value) {
 #ifdef __x86_64__
   asm("" : "+v"(value));
+#else
+  asm("" : "+w"(value));
 #endif
   return value;
 }

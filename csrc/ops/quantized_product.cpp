@@ -174,22 +174,21 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
 
   Operand bytes = x.split(x.rank() - 1, groups, depth);
   const Dims shape = padded.first(x.rank() - 1) + grouped;
-  const bool reads_in_place =
-      is_words_already(bytes, shape) && (shift == 0 || (recipe.device().is_host && !centers));
-  how.flips = reads_in_place && shift != 0;
-  if (!reads_in_place) {
+  how.flips = shift != 0 && recipe.device().is_host && !centers;
+  if (const int copy_shift = how.flips ? 0 : shift; copy_shift || !is_words_already(bytes, shape)) {
     const Operand copy = recipe.temporary({shape, DType::UInt8});
     const Dims corner = before + Dims{0};
     const auto zero_point = [&](const Operand& border) {
       recipe.map(
-          {q_.zero_point(src_, 0)}, [&](const Values& in) { return in[0].cast(kInt) + shift; },
+          {q_.zero_point(src_, 0)}, [&](const Values& in) { return in[0].cast(kInt) + copy_shift; },
           border);
     };
     // Spare channels are scattered, and quicker to fill along with everything else.
     grouped[1] != depth ? zero_point(copy)
                         : for_each_border(copy, corner, bytes.shape(), zero_point);
     recipe.map(
-        {bytes.reinterpreted(DType::UInt8)}, [&](const Values& in) { return in[0] ^ shift; },
+        {bytes.reinterpreted(DType::UInt8)},
+        [&](const Values& in) { return copy_shift ? in[0] ^ copy_shift : in[0]; },
         window_of(copy, corner, bytes.shape()));
     bytes = copy;
   }

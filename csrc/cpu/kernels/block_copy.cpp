@@ -108,6 +108,23 @@ void weave(T* to, const T* from, int64_t plane_stride, int64_t count) {
     to[i] = from[i % kPlanes * plane_stride + i / kPlanes];
 }
 
+// Pixels of three bytes into words, whose fourth bytes stay as they are. Returns how many it did.
+int64_t spread_pixels([[maybe_unused]] void* to, [[maybe_unused]] const void* from,
+                      [[maybe_unused]] int64_t count) {
+  int64_t done = 0;
+#ifdef __AVX512F__
+  const Vec<int32_t> words{0, 1, 2, 0, 3, 4, 5, 0, 6, 7, 8, 0, 9, 10, 11, 0};
+  const __m512i bytes = _mm512_set4_epi32(0x0b0a09, 0x080706, 0x050403, 0x020100);
+  for (; done + 16 <= count; done += 16) {
+    const auto pixels = Vec<int32_t>(load(static_cast<const uint8_t*>(from) + 3 * done, 48));
+    const __m512i blocks = _mm512_maskz_permutexvar_epi32(-1, __m512i(words), __m512i(pixels));
+    _mm512_mask_storeu_epi8(static_cast<uint8_t*>(to) + 4 * done, 0x7777777777777777,
+                            _mm512_shuffle_epi8(blocks, bytes));
+  }
+#endif
+  return done;
+}
+
 // A row of kBytes to twice that is two moves, which may overlap.
 template <int kBytes>
 TENTACL_INLINE void copy_short(void* to, const void* from, int64_t bytes) {
@@ -143,6 +160,10 @@ void copy_typed(Block<T> to, Block<const T> from, int64_t rows, int64_t columns)
     const int64_t bytes = columns * sizeof(T);
     switch (from.column_stride) {
       case 1:
+        if (bytes == 3 && from.row_stride == 3 && to.row_stride == 4) {
+          const int64_t done = spread_pixels(to.data, from.data, rows);
+          to.data += 4 * done, from.data += 3 * done, rows -= done;
+        }
         if (bytes >= 2 && bytes <= 4)
           return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_short<2>(a, b, bytes); });
         if (bytes > 4 && bytes <= 8)

@@ -4,6 +4,7 @@
 #include "core/thread_pool.h"
 #include "cpu/backend.h"
 #include "cpu/kernels/block_copy.h"
+#include "cpu/kernels/byte_arithmetic.h"
 #include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/odometer.h"
@@ -305,7 +306,9 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
   const bool copies = step.program.is_identity() && operands.size() == 2;
   const auto block =
       copies && has_scattered_tiles(operands) ? Shuffled::block_of(operands) : Shuffled::Block();
+  auto bytes = make_byte_arithmetic(step.program, operands);
   const auto variant = choose_variant({
+      {"elementwise.bytes", bytes != nullptr, true},
       {"elementwise.direct", direct, true},
       {"elementwise.by_row", ByRow::numbers_in(step.program, operands).has_value(),
        operands[0].shape().back() >= kSmallArea},
@@ -313,6 +316,7 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
        block.offsets.size() >= 32},
       {"elementwise.tiled", true, true},
   });
+  if (variant == "elementwise.bytes") return bytes;
   if (variant == "elementwise.shuffled") return make_variant<Shuffled>(variant, block);
   if (variant == "elementwise.direct") return make_variant<Direct>(variant, step.program, operands);
   if (variant == "elementwise.by_row") return make_variant<ByRow>(variant, step.program, operands);

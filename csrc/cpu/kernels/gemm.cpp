@@ -173,6 +173,10 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
   // Splitting rows repeats the packing of b, and splitting columns repeats the reading of a. These
   // are their costs, in rows and in columns of the product.
   constexpr double kPackRows = 12, kFetchColumns = 12;
+  // Layers before and after deal their rows among the threads. Rows that several threads share
+  // here have to cross between their caches, which costs about this many columns.
+  const double shared_columns =
+      best.threads == 1 ? 0 : knob("SH", 40) * (1 + 0.5 * shape.columns / shape.depth);
   double best_cost = INFINITY;
   for (int64_t row_tasks = 1; row_tasks <= (best.threads == 1 ? 1 : 8 * best.threads);
        ++row_tasks) {
@@ -186,7 +190,8 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
       const double rounds = ceil_div(items * down * across, best.threads);
       // Small tasks also let a thread make up for another that is held up.
       const double cost =
-          (total / best.threads + rounds * largest) / 2 + (best.threads > 1 ? 0.1 * largest : 0);
+          (total / best.threads + rounds * largest) / 2 + (best.threads > 1 ? 0.1 * largest : 0) +
+          (items * down % best.threads ? std::min(rows, shape.rows) * shared_columns : 0);
       if (cost >= best_cost) continue;
       best_cost = cost;
       best.task_rows = rows;

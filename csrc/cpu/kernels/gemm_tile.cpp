@@ -2,83 +2,111 @@
 
 #include <array>
 
-#include "ops/variants.h"
-
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
+
+// The word at `from` in every lane, XORed with `flip`.
+template <bool kNativeBytes>
+TENTACL_INLINE Vec<int32_t> flipped(const int32_t* from, Vec<int32_t> flip) {
+  // Left alone, GCC flips the word before the broadcast, which then cannot be a plain load.
+  if constexpr (!kNativeBytes) return in_register(splat(*from)) ^ flip;
+  Vec<int32_t> word;
+  if constexpr (kNativeBytes)
+    asm("vpxord %2%{1to16%}, %1, %0" : "=v"(word) : "v"(flip), "m"(*from));
+  return word;
+}
 
 template <class T, int kRows, int kVectors, bool kNativeBytes>
 TENTACL_INLINE void multiply_rows(const Tile<T>& tile, int64_t first) {
   using V = Vec<T>;
   constexpr int N = kLanes<T>;
   V sums[kRows][kVectors];
-  ResultOf<T>* const c = tile.c + first * tile.c_stride;
   const auto each_sum = [&](const auto& body) TENTACL_LAMBDA {
     unroll<kRows>([&](auto r) TENTACL_LAMBDA {
       unroll<kVectors>([&](auto v) TENTACL_LAMBDA { body(sums[r][v], r, v); });
     });
   };
-  each_sum([&](V& sum, int r, int v) TENTACL_LAMBDA {
-    sum = V{};
-    if (v * sizeof(V) % 64 == 0) __builtin_prefetch(c + r * tile.c_stride + v * N, 1);
-  });
-
-  const T* b = tile.b;
-  const int64_t a_stride = tile.a.stride, b_stride = tile.b_stride;
-  [[maybe_unused]] const Vec<int32_t> flip = splat(tile.flip);
-  for (const int64_t run : tile.a.runs) {
-    const T* a = tile.a.data + first * a_stride + run;
-#pragma GCC unroll 2
-    for (const T* end = a + tile.a.run_length; a != end; ++a, b += b_stride) {
-      V row[kVectors];
-      unroll<kVectors>([&](auto v) TENTACL_LAMBDA { row[v] = load(b + v * N); });
-      unroll<kRows>([&](auto r) TENTACL_LAMBDA {
-        V x = splat(a[r * a_stride]);
-        // Left alone, GCC flips the word before the broadcast, which then cannot be a plain load.
-        if constexpr (kIsQuantized<T>) x = in_register(x) ^ flip;
-        unroll<kVectors>([&](auto v) TENTACL_LAMBDA {
-          sums[r][v] = add_product<kNativeBytes>(x, row[v], sums[r][v]);
-        });
-      });
-    }
-  }
-
-  const int64_t c_stride = tile.c_stride;
+  const auto each_row_of_c = [&](const auto& body) TENTACL_LAMBDA {
+    const int64_t stride = tile.c_stride;
+    ResultOf<T>* c = opaque(tile.c) + first * stride;
+    unroll<kRows>([&](auto r) TENTACL_LAMBDA {
+      body(c, r);
+      c = opaque(c + stride);
+    });
+  };
   const int last_lanes = tile.columns - (kVectors - 1) * N;
   const auto lanes_of = [&](auto v) TENTACL_LAMBDA {
     if constexpr (v < kVectors - 1) return AllLanes();
     if constexpr (v == kVectors - 1) return last_lanes;
   };
-  if (tile.column_bias) {
+  const auto each_result = [&](const auto& body) TENTACL_LAMBDA {
+    each_row_of_c([&](ResultOf<T>* c, auto r) TENTACL_LAMBDA {
+      unroll<kVectors>([&](auto v) TENTACL_LAMBDA { body(sums[r][v], c + v * N, lanes_of(v)); });
+    });
+  };
+  if constexpr (kIsQuantized<T>) {
+    each_sum([&](V& sum, int, auto v)
+                 TENTACL_LAMBDA { sum = load(tile.column_bias + v * N, lanes_of(v)); });
+  } else {
+    each_sum([&](V& sum, int, int) TENTACL_LAMBDA { sum = V{}; });
+    each_row_of_c([&](T* c, int) TENTACL_LAMBDA {
+      unroll<ceil_div(kVectors * sizeof(V), 64)>(
+          [&](int line) TENTACL_LAMBDA { __builtin_prefetch(c + line * 64 / sizeof(T), 1); });
+    });
+  }
+
+  // An instruction can address three rows from one pointer and the stride.
+  constexpr int kGroup = 3, kGroups = ceil_div(kRows, kGroup);
+  const T* b = tile.b;
+  const int64_t a_stride = tile.a.stride, b_stride = tile.b_stride;
+  [[maybe_unused]] const Vec<int32_t> flip = splat(tile.flip);
+  for (const int64_t run : tile.a.runs) {
+    const T* a[kGroups];
+    a[0] = tile.a.data + first * a_stride + run;
+    unroll<kGroups - 1>([&](int g) TENTACL_LAMBDA { a[g + 1] = opaque(a[g] + kGroup * a_stride); });
+    for (const T* end = a[0] + tile.a.run_length; a[0] != end; b += b_stride) {
+      V row[kVectors];
+      unroll<kVectors>([&](auto v) TENTACL_LAMBDA { row[v] = load(b + v * N); });
+      unroll<kRows>([&](auto r) TENTACL_LAMBDA {
+        const T* from = a[r / kGroup] + r % kGroup * a_stride;
+        V x;
+        if constexpr (kIsQuantized<T>) x = flipped<kNativeBytes>(from, flip);
+        if constexpr (!kIsQuantized<T>) x = splat(*from);
+        unroll<kVectors>([&](auto v) TENTACL_LAMBDA {
+          sums[r][v] = add_product<kNativeBytes>(x, row[v], sums[r][v]);
+        });
+      });
+      unroll<kGroups>([&](int g) TENTACL_LAMBDA { a[g] = opaque(a[g] + 1); });
+    }
+  }
+
+  if (!kIsQuantized<T> && tile.column_bias) {
     each_sum([&](V& sum, int, auto v)
                  TENTACL_LAMBDA { sum += load(tile.column_bias + v * N, lanes_of(v)); });
   }
   if (tile.row_bias)
     each_sum([&](V& sum, int r, int) TENTACL_LAMBDA { sum += tile.row_bias[first + r]; });
   if constexpr (kIsQuantized<T>) {
-    const bool is_wide = size_of(tile.result) == 4, is_real = tile.result == DType::Float32;
+    const bool is_real = tile.result == DType::Float32;
+    const bool is_wide = is_real || tile.result == DType::Int32;
     unroll<kVectors>([&](auto v) TENTACL_LAMBDA {
       const Requantizer requantizer(tile.column_bias + v * N, tile.table_stride, lanes_of(v));
       if (is_wide) {
-        return unroll<kRows>([&](int r) TENTACL_LAMBDA {
-          requantizer.store_wide(c + r * c_stride + v * N * 4, sums[r][v], lanes_of(v), is_real);
+        return each_row_of_c([&](uint8_t* c, int r) TENTACL_LAMBDA {
+          requantizer.store_wide(c + v * N * 4, sums[r][v], lanes_of(v), is_real);
         });
       }
-      unroll<kRows>([&](int r) TENTACL_LAMBDA {
-        requantizer.store(c + r * c_stride + v * N, sums[r][v], lanes_of(v));
-      });
+      each_row_of_c([&](uint8_t* c, int r)
+                        TENTACL_LAMBDA { requantizer.store(c + v * N, sums[r][v], lanes_of(v)); });
     });
   } else {
-    if (tile.accumulates) {
-      each_sum([&](V& sum, int r, auto v)
-                   TENTACL_LAMBDA { sum += load(c + r * c_stride + v * N, lanes_of(v)); });
-    }
+    if (tile.accumulates)
+      each_result([](V& sum, T* c, auto lanes) TENTACL_LAMBDA { sum += load(c, lanes); });
     if (std::is_floating_point_v<T> && tile.clamps) {
       const V low = splat(tile.low), high = splat(tile.high);
       each_sum([&](V& sum, int, int) TENTACL_LAMBDA { sum = clamp(sum, low, high); });
     }
-    each_sum([&](V& sum, int r, auto v)
-                 TENTACL_LAMBDA { store(c + r * c_stride + v * N, sum, lanes_of(v)); });
+    each_result([](V& sum, T* c, auto lanes) TENTACL_LAMBDA { store(c, sum, lanes); });
   }
 }
 
@@ -137,14 +165,6 @@ void sum_rows(const Tile<int32_t>& tile, int32_t* sums) {
     }
     sums[row] = sum_of_lanes(total);
   }
-}
-
-bool has_vnni() {
-#ifdef __AVX512F__
-  return __builtin_cpu_supports("avx512vnni") && !is_forced("bytes.widened");
-#else
-  return false;
-#endif
 }
 
 template void multiply_tile(const Tile<float>&);

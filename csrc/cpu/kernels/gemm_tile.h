@@ -76,6 +76,4 @@ void multiply_tile(const Tile<T>& tile);
 // The sum of the bytes of each row, after the tile's flip.
 void sum_rows(const Tile<int32_t>& tile, int32_t* sums);
 
-bool has_vnni();
-
 }  // namespace tentacl::cpu::TENTACL_ISA

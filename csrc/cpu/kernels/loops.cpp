@@ -5,7 +5,7 @@
 #include "cpu/kernels/casts.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/lanewise.h"
-#include "cpu/kernels/vector_math.h"
+#include "cpu/kernels/requantize.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
@@ -138,22 +138,20 @@ void dequantize(void* result, const void* const* args, int64_t count) {
              *scales = static_cast<const float*>(args[2]);
   const T* from = static_cast<const T*>(args[0]);
   for_each_vector<kLanes<float>>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-    const auto q = __builtin_convertvector(load_widened(from + i, lanes), Vec<float>);
     store(static_cast<float*>(result) + i,
-          (q - load(zero_points + i, lanes)) * load(scales + i, lanes), lanes);
+          dequantized(load_widened(from + i, lanes), load(zero_points + i, lanes),
+                      load(scales + i, lanes)),
+          lanes);
   });
 }
 
-// Adding kRounder rounds to even and leaves the integer in the low bits.
 template <class T>
 void quantize(void* result, const void* const* args, int64_t count) {
   const float* from[4];
   for (int n = 0; n < 4; ++n) from[n] = static_cast<const float*>(args[n]);
   for_each_vector<kLanes<float>>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
     const auto at = [&](int n) TENTACL_LAMBDA { return load(from[n] + i, lanes); };
-    const Vec<float> x = at(0), sum = (x == x ? x : 0.0f) + math::kRounder + at(1);
-    store_narrowed(static_cast<T*>(result) + i,
-                   Vec<int32_t>(clamp(sum, at(2) + math::kRounder, at(3) + math::kRounder)), lanes);
+    store_narrowed(static_cast<T*>(result) + i, quantized(at(0), at(1), at(2), at(3)), lanes);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "core/thread_pool.h"
 #include "cpu/kernels/block_copy.h"
+#include "cpu/kernels/depthwise.h"
 #include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/requantize.h"
@@ -156,9 +157,8 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
   }
 
  private:
-  // Each vector of channels goes along a stretch of the row, so that its weights stay in registers.
+  // Each vector of channels goes along a stretch of the row.
   void run_row(const Address* operands, const Stored* image, Stored* row, int64_t oy) const {
-    constexpr int kTaps = kKnown.taps, kHeld = kReduction == Window::Depthwise ? kTaps : 0;
     constexpr int64_t kStretchBytes = 8 << 10;
     const T *weights = this->weights(operands), *biases = this->biases(operands);
     const int64_t top = y_.start(oy), width = x_.input, height = y_.input, dilation = y_.dilation;
@@ -177,9 +177,6 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
         const auto weight_at = [&](int64_t ky, int64_t kx) TENTACL_LAMBDA {
           return load(weights + c + ky * weight_down + kx * weight_across, lanes);
         };
-        V held[kHeld * kHeld + 1];
-        unroll<kHeld * kHeld>([&](int i)
-                                  TENTACL_LAMBDA { held[i] = weight_at(i / kHeld, i % kHeld); });
         const V bias = biases ? load(biases + c, lanes) : V{};
         [[maybe_unused]] const auto finish = [&]() TENTACL_LAMBDA {
           if constexpr (kQuantized) return Requantizer(biases + c, table_stride_, lanes);
@@ -190,7 +187,7 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
           const Stored* const corner = image + top * in_[1] + left * pitch + c;
           V results[kWindows];
           const auto reduce = [&](const auto& inside) TENTACL_LAMBDA {
-            this->template reduce<(kTaps > 0)>(
+            this->template reduce<(kKnown.taps > 0)>(
                 results, y_, x_, bias,
                 [&](int64_t ky, int64_t x) TENTACL_LAMBDA {
                   if (!inside(ky, x)) return padding;
@@ -198,8 +195,7 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
                   if constexpr (kQuantized) return load_widened(from, lanes);
                   if constexpr (!kQuantized) return load(from, lanes);
                 },
-                [&](int64_t ky, int64_t kx)
-                    TENTACL_LAMBDA { return kHeld ? held[ky * kHeld + kx] : weight_at(ky, kx); },
+                weight_at,
                 [&](int w) TENTACL_LAMBDA {
                   return splat(T(this->row_counts_[oy] * this->column_counts_[first + w]));
                 });
@@ -366,7 +362,9 @@ std::unique_ptr<Kernel> make(std::string_view variant, const Window& window,
   if constexpr (std::is_same_v<T, Stored>) {
     if (planes) return make_variant<Planes<T, kReduction, kKnown>>(variant, window, operands);
   }
-  return make_variant<Channels<T, kReduction, kKnown, Stored>>(variant, window, operands);
+  // Known depthwise windows slide.
+  constexpr Known kSize = kReduction == Window::Depthwise ? Known{} : kKnown;
+  return make_variant<Channels<T, kReduction, kSize, Stored>>(variant, window, operands);
 }
 
 }  // namespace
@@ -377,6 +375,7 @@ std::unique_ptr<Kernel> make_kernel(const Window& window, Operands& operands) {
   const auto variant = choose_variant({
       {"window.planes", !window.requantize && Band(window.y, window.x, lanes, size_of(dtype)).fits,
        planes_are_faster(window, operands, lanes)},
+      {"window.sliding", can_slide(window, dtype), true},
       {"window.channels", true, true},
   });
   const auto make_innermost = [](Operand& operand, const Dims& order) {
@@ -390,16 +389,17 @@ std::unique_ptr<Kernel> make_kernel(const Window& window, Operands& operands) {
     make_innermost(operands.back(), {0, 1, 2, 3});
     if (operands.size() > 2) make_innermost(operands[1], {3, 1, 2, 0});
   }
-  constexpr Known kAny{}, k3{3, 1}, k3By2{3, 2}, k5{5, 1}, k5By2{5, 2};
+  if (variant == "window.sliding") return make_sliding(window, operands);
+  constexpr Known kAny{}, k2By2{2, 2}, k3{3, 1}, k3By2{3, 2}, k5{5, 1}, k5By2{5, 2};
   constexpr auto kDepthwise = Window::Depthwise;
   if (window.requantize) {
     return dtype == DType::Int8
-               ? make<int32_t, int8_t, kDepthwise, k3, k3By2, kAny>(variant, window, operands)
-               : make<int32_t, uint8_t, kDepthwise, k3, k3By2, kAny>(variant, window, operands);
+               ? make<int32_t, int8_t, kDepthwise, kAny>(variant, window, operands)
+               : make<int32_t, uint8_t, kDepthwise, kAny>(variant, window, operands);
   }
   if (window.reduction == Window::Max) {
     if (dtype == DType::Float32)
-      return make<float, float, Window::Max, k3By2, kAny>(variant, window, operands);
+      return make<float, float, Window::Max, k2By2, k3By2, kAny>(variant, window, operands);
     return with_number_type(dtype, [&]<class T>(T) {
       return make<T, T, Window::Max, kAny>(variant, window, operands);
     });

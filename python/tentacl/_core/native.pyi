@@ -227,6 +227,16 @@ class Plan:
     def profile(self, inputs: tuple[Any, ...]) -> list[float]: ...
 
 @final
+class Shortcut:
+    def __init__(
+        self, plans: dict[object, Plan], input_names: Iterable[str], output_names: Iterable[str]
+    ) -> None: ...
+    def by_position(self, inputs: tuple[Any, ...]) -> tuple[Any, ...] | None: ...
+    def by_name(
+        self, named: object, states: tuple[Any, ...]
+    ) -> tuple[dict[str, Any] | None, tuple[Any, ...]]: ...
+
+@final
 class PlanBuilder:
     def __init__(
         self, inputs: tuple[Any, ...], result_count: int, resources: Resources

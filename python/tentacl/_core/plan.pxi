@@ -76,17 +76,26 @@ cdef inline bint lend_inputs(tuple inputs, cpp.TensorPack& pack) except -1:
     return True
 
 
+cdef inline bint describe_inputs(tuple inputs, cpp.TensorPack& pack, cpp.Words& words) except -1:
+    """Lend them, and write down all that a plan depends on in them."""
+    if not lend_inputs(inputs, pack):
+        return False
+    cpp.append_signature(pack, words)
+    words.push_back(cpp.Call.generation())
+    for value in inputs:
+        words.push_back(type(value) is not cnp.ndarray)
+    return True
+
+
+cdef inline bytes bytes_of(cpp.Words& words):
+    return PyBytes_FromStringAndSize(<char*>words.data(), 8 * words.size())
+
+
 def signature(tuple inputs):
     """Return all that a plan depends on in its inputs, or None if one has to be converted."""
     cdef cpp.TensorPack pack
     cdef cpp.Words words
-    if not lend_inputs(inputs, pack):
-        return None
-    cpp.append_signature(pack, words)
-    words.push_back(cpp.Call.generation())
-    for value in inputs:
-        words.push_back(isinstance(value, Tensor))
-    return PyBytes_FromStringAndSize(<char*>words.data(), 8 * words.size())
+    return bytes_of(words) if describe_inputs(inputs, pack, words) else None
 
 
 @cython.final
@@ -202,11 +211,14 @@ cdef class Plan:
         return [(each.part, each.variants, each.bytes) for each in launches]
 
     cdef tuple execute(self, tuple inputs, vector[double]* seconds):
-        cdef cpp.Plan* plan = self.native.get()
         cdef cpp.Call job
         lend_inputs(inputs, job.pack)
+        return self.execute_lent(job, inputs, seconds)
+
+    cdef tuple execute_lent(self, cpp.Call& job, tuple inputs, vector[double]* seconds):
+        cdef cpp.Plan* plan = self.native.get()
         for value in inputs:
-            if isinstance(value, Tensor):
+            if type(value) is not cnp.ndarray:
                 job.hold((<Tensor>value).share())
         cdef size_t i
         cdef tuple results = PyTuple_New(self.kinds.size())
@@ -237,6 +249,54 @@ cdef class Plan:
         cdef vector[double] seconds
         self.execute(inputs, &seconds)
         return seconds
+
+
+@cython.final
+cdef class Shortcut:
+    """Runs the calls that one of `plans` is bound for already, with no Python in between."""
+
+    cdef dict plans
+    cdef tuple input_names, output_names
+    cdef bytes last_signature
+    cdef Plan last_plan
+
+    def __cinit__(self, dict plans not None, input_names, output_names):
+        self.plans, self.last_signature = plans, b""
+        self.input_names, self.output_names = tuple(input_names), tuple(output_names)
+
+    cpdef tuple by_position(self, tuple inputs):
+        """Return the plan's results, or None if there is no plan."""
+        cdef cpp.Call job
+        cdef cpp.Words words
+        if not self.plans or not describe_inputs(inputs, job.pack, words):
+            return None
+        cdef Plan plan = self.last_plan
+        cdef Py_ssize_t size = 8 * words.size()
+        if len(self.last_signature) != size or memcmp(
+            <char*>self.last_signature, words.data(), size
+        ):
+            key = bytes_of(words)
+            plan = self.plans.get(key)
+            if plan is None:
+                return None
+            self.last_signature, self.last_plan = key, plan
+        return plan.execute_lent(job, inputs, NULL)
+
+    def by_name(self, named, tuple states not None):
+        """Return the outputs by name, or None if there is no plan; and the next states."""
+        cdef Py_ssize_t i, count = len(self.input_names)
+        if type(named) is not dict or len(<dict>named) != count:
+            return None, states
+        cdef tuple inputs = PyTuple_New(count + len(states))
+        for i in range(len(inputs)):
+            value = (<dict>named).get(self.input_names[i]) if i < count else states[i - count]
+            Py_INCREF(value)
+            PyTuple_SET_ITEM(inputs, i, value)
+        cdef tuple results = self.by_position(inputs)
+        if results is None:
+            return None, states
+        count = len(self.output_names)
+        return {self.output_names[i]: results[i] for i in range(count)}, results[count:]
 
 
 def can_hold(Device device not None, shape, dtype):

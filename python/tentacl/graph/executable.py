@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tentacl._core.native import Plan, Tensor, call, get_device, signature, to_tensor
+from tentacl._core.native import Plan, Shortcut, Tensor, call, get_device, signature, to_tensor
 from tentacl.graph.flow import Body, Flow
 from tentacl.graph.graph import CONTROL, Graph
 from tentacl.graph.interface import Inputs, matched_sizes, port_of
@@ -49,12 +49,13 @@ class Executable:
         self._result_dtypes = [x.dtype for x in results]
         self._work: Stage | Flow
         # By the inputs' signature; empty unless one plan is the whole run.
-        self.plans: Mapping[object, Plan] = {}
+        self.plans: dict[object, Plan] = {}
         if any(node.op in CONTROL for node in source.nodes):
             self._work = Flow(Body(self._sources, source.nodes, results), self.devices, precision)
         else:
             self._work = Stage(source.extract(self._sources, results), self.devices, precision)
             self.plans = self._work.plans
+        self.shortcut = Shortcut(self.plans if self.is_flat else {}, inputs, structure.keys)
 
     def stand_ins(self) -> tuple[Any, ...] | None:
         """Arrays of the inputs' shapes, unless any is dynamic."""

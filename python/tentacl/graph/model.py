@@ -5,7 +5,6 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tentacl._core.native import Plan, signature
 from tentacl.graph import reports, verification
 from tentacl.graph.executable import Executable
 from tentacl.graph.interface import Port, port_of
@@ -20,9 +19,7 @@ class Model:
     def __init__(self, executable: Executable, initial_states: tuple[Any, ...] = ()) -> None:
         self._executable, self._initial_states = executable, initial_states
         self._states, self._lock = initial_states, threading.Lock()
-        # The plans whose results a call can return as they are.
-        is_plain = executable.is_flat and not initial_states
-        self._plain_plans: Mapping[object, Plan] = executable.plans if is_plain else {}
+        self._shortcut = executable.shortcut
         self._returns_one = len(executable.outputs) == 1
 
     @property
@@ -37,14 +34,21 @@ class Model:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Return the one output, or a tuple. They are Tensors if any input is one, else arrays."""
-        plan = self._plain_plans.get(signature(args))
-        if plan is None or kwargs:
+        results = None if kwargs or self._initial_states else self._shortcut.by_position(args)
+        if results is None:
             return self._returned(self._run(args, kwargs))
-        return plan.run(args)[0] if self._returns_one else plan.run(args)
+        return results[0] if self._returns_one else results
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Take the inputs by name, and return the outputs by name, in the model's order."""
-        if type(inputs) is not dict and not isinstance(inputs, Mapping):
+        if self._initial_states:
+            with self._lock:
+                outputs, self._states = self._shortcut.by_name(inputs, self._states)
+        else:
+            outputs, _ = self._shortcut.by_name(inputs, ())
+        if outputs is not None:
+            return outputs
+        if not isinstance(inputs, Mapping):
             raise TypeError(f"run: inputs is a {type(inputs).__name__}, but must be a dict by name")
         return self._run((), inputs)
 

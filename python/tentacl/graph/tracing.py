@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, overload
 
 from tentacl._core.dims import Dim, Size, reading_dims
-from tentacl._core.native import Plan, Tensor, as_array, signature, well_stored
+from tentacl._core.native import Shortcut, Tensor, as_array, well_stored
 from tentacl.graph.executable import Executable, check_precision
 from tentacl.graph.graph import Graph
 from tentacl.graph.interface import matched_sizes
@@ -74,8 +74,9 @@ class TracedModel(Model):
         self._latest: Executable | None = None
         self._initial_states = self._states = ()
         self._lock = threading.Lock()
+        self._shortcut = Shortcut({}, (), ())
         # The plans of the latest call that had just arrays for arguments, and its result.
-        self._shortcut: tuple[Mapping[object, Plan], Structure] = {}, LEAF
+        self._positional = self._shortcut, LEAF
 
     @property
     def _executable(self) -> Executable:  # type: ignore[override]
@@ -84,10 +85,9 @@ class TracedModel(Model):
         return self._latest
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        plans, result = self._shortcut
-        plan = plans.get(signature(args))
-        if plan is not None and not kwargs:
-            return plan.run(args)[0] if result is LEAF else unflatten(result, iter(plan.run(args)))
+        shortcut, structure = self._positional
+        if not kwargs and (results := shortcut.by_position(args)) is not None:
+            return results[0] if structure is LEAF else unflatten(structure, iter(results))
         leaves: list[Any] = []
         flatten((args, kwargs), lambda x: isinstance(x, Value), leaves)
         if leaves:  # It is part of another trace.
@@ -127,7 +127,7 @@ class TracedModel(Model):
             while len(self._traces) > _MAX_TRACES:
                 del self._traces[next(iter(self._traces))]
         if not kwargs and all(map(is_data, args)):
-            self._shortcut = executable.plans, executable.structure.children[0]
+            self._positional = Shortcut(executable.plans, (), ()), executable.structure.children[0]
         return executable, arrays
 
     def _trace_for(self, kind: object, structure: Structure, arrays: Sequence[Any]) -> Executable:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tentacl._core.dims import Dim, reading_dims
-from tentacl._core.native import signature
+from tentacl._core.native import Shortcut, signature
 from tentacl.graph.executable import Executable, check_precision
 from tentacl.graph.graph import Graph
 from tentacl.graph.interface import Port, matched_sizes
@@ -89,7 +89,7 @@ class VaryingModel(Model):
         self._by_call: dict[object, Model] = {}
         self._building, self._lock = threading.Lock(), threading.Lock()
         self._initial_states = self._states = ()
-        self._plain_plans, self._returns_one = {}, len(source.outputs) == 1
+        self._shortcut, self._returns_one = Shortcut({}, (), ()), len(source.outputs) == 1
         self._first: Executable | None = None
         if first:
             self._variants.append(first)
@@ -116,7 +116,7 @@ class VaryingModel(Model):
             self._first = model._executable
             self._initial_states = self._states = model._initial_states
         if not self._deciding:
-            self._plain_plans = model._plain_plans
+            self._shortcut = model._shortcut
 
     def _select(
         self, args: Sequence[Any], kwargs: Mapping[str, Any]

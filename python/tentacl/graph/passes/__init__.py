@@ -9,6 +9,7 @@ from tentacl.graph.passes.batch_norm import expand_batch_norms
 from tentacl.graph.passes.chains import fuse_elementwise_chains
 from tentacl.graph.passes.constants import fold_constants
 from tentacl.graph.passes.epilogues import fuse_epilogues
+from tentacl.graph.passes.gelu import find_gelu
 from tentacl.graph.passes.integer_sums import scale_integer_sums
 from tentacl.graph.passes.layout import propagate_layouts
 from tentacl.graph.passes.norms import find_norms
@@ -34,6 +35,7 @@ def optimize(graph: Graph, precision: Precision) -> None:
     inline_scalars(graph)
     find_norms(graph)
     find_attention(graph)
+    find_gelu(graph)
     fold_padding(graph)
     if precision == "float32":
         convert_products(graph, "float16", "float32")

@@ -5,19 +5,14 @@ from typing import Any
 
 from tentacl._core.dims import same
 from tentacl.graph.graph import Graph, Node
-from tentacl.graph.passes.matching import both_orders, is_number, is_plain
+from tentacl.graph.passes.matching import both_orders, is_number, is_plain, private_node
 from tentacl.graph.value import Value
 
 
-def _private(graph: Graph, value: Any, *ops: str) -> Node | None:
-    node = graph.private_producer(value, *ops)
-    return node if is_plain(node) else None
-
-
 def _scaled_product(graph: Graph, scores: Any) -> tuple[Node, float] | None:
-    node = _private(graph, scores, "multiply", "divide")
+    node = private_node(graph, scores, "multiply", "divide")
     for x, number in both_orders(node) if node else [(scores, 1)]:
-        product = _private(graph, x, "matmul")
+        product = private_node(graph, x, "matmul")
         if product and is_number(number) and 0 < number < math.inf:
             return product, 1 / number if node and node.op == "divide" else number
     return None
@@ -33,12 +28,12 @@ def _fits(mask: Any, scores: Value) -> bool:
 
 def find_attention(graph: Graph) -> None:
     def rule(node: Node) -> Value | None:
-        softmax = node.op == "matmul" and _private(graph, node.operands[0], "softmax")
+        softmax = node.op == "matmul" and private_node(graph, node.operands[0], "softmax")
         if not softmax or not is_plain(node):
             return None
         if softmax.parameters["axis"] not in (-1, softmax.result.ndim - 1):
             return None
-        masking = _private(graph, softmax.operands[0], "add")
+        masking = private_node(graph, softmax.operands[0], "add")
         for scores, *mask in both_orders(masking) if masking else [softmax.operands]:
             found = _scaled_product(graph, scores)
             if found is None or not all(_fits(each, scores) for each in mask):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tentacl.graph.graph import Node
+from tentacl.graph.graph import Graph, Node
 
 
 def is_plain(node: Node | None) -> bool:
@@ -12,6 +12,12 @@ def is_plain(node: Node | None) -> bool:
         return False
     is_bare = node.parameters.keys() <= {"axis", "keepdims", "exponent"}
     return is_bare and all(x.dtype == node.result.dtype for x in node.values)
+
+
+def private_node(graph: Graph, value: Any, *ops: str) -> Node | None:
+    """The plain node of one of these operators that makes a value, if only one node reads that."""
+    node = graph.private_producer(value, *ops)
+    return node if is_plain(node) else None
 
 
 def both_orders(node: Node) -> Iterator[tuple[Any, Any]]:
