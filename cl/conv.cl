@@ -10,7 +10,7 @@ typedef struct {
 typedef struct {
   Axis y, x;
   Divisor channels;
-  index_t image_stride, channel_stride;
+  index_t image_stride, channel_stride, outside;
 } Patches;
 
 INLINE Place place_in(Patches patches, index_t offset, index_t y, index_t x) {

@@ -55,6 +55,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
       b_tiles[2][TILE_DEPTH * PITCH(TILE_COLUMNS)];
   if (GROUP == 1 && TILE_ID >= p.tiles) return;
   const Share share = find_share(p);
+  FIND_OUTSIDE();
   a += a_start + batch_offset(p.result, p.a.strides, share.item);
   b += b_start + batch_offset(p.result, p.b.strides, share.item);
 
@@ -84,6 +85,9 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
   for (int buffer = 0;;) {
     for (const index_t stop = ROUNDS ? min(k + ROUND_DEPTH, end) : end; k < stop;
          buffer ^= GROUP > 1) {
+#if BYTES
+      EACH_RUN(TILE_ROWS) a_runs[q].whole ^= (uint)p.flips;
+#endif
       stash(A_MODE, TILE_ROWS, a_runs, a_tiles[buffer]);
       stash(B_MODE, TILE_COLUMNS, b_runs, b_tiles[buffer]);
       BARRIER;

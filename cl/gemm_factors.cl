@@ -38,6 +38,7 @@ typedef struct {
 typedef struct {
   Result result;
   index_t tiles, depth, split_depth, split_stride;
+  index_t flips;  // With BYTES, the bits of each word of a that are inverted.
   Divisor tiles_across, tiles_down, splits;
   Factor a, b;
 #if CONVOLUTION
@@ -107,13 +108,23 @@ INLINE bool find_element(int mode, Problem p, Factor factor, Place line, index_t
   return k < end;
 }
 
+// What lies outside an image. Past the end of the depth, it meets zeros in the other factor.
+#if BYTES && CONVOLUTION
+#define OUTSIDE(mode) ((mode) & PATCHES ? p.patches.outside : 0)
+#define FIND_OUTSIDE() \
+  p.patches.outside = bias[bias_start + PADDING_ROW * p.result.table_stride] * 0x01010101u ^ p.flips
+#else
+#define OUTSIDE(mode) 0
+#define FIND_OUTSIDE()
+#endif
+
 // Reads this item's runs of the steps from k on.
 INLINE void fetch(int mode, int lines, Problem p, Factor factor, global const FACTOR* data,
                   const Place* places, index_t k, index_t end, Run* runs) {
   EACH_RUN(lines) {
     const index_t step = k + run_step(mode, lines, q);
     index_t offset;
-    runs[q].whole = (PASTE(FACTOR, RUN))((FACTOR)0);
+    runs[q].whole = (PASTE(FACTOR, RUN))((FACTOR)OUTSIDE(mode));
     if (mode & VECTOR) {
       if (find_element(mode, p, factor, places[q * RUN], step, end, &offset)) {
         runs[q].whole = *(global const PASTE(FACTOR, RUN)*)(data + offset);

@@ -45,7 +45,7 @@ INLINE index_t batch_offset(Result result, Strides strides, index_t item) {
 #define CONSTANTS compute_CONSTANTS
 #endif
 
-#if BIASED
+#if BIASED || BYTES  // Even partial sums need the table, for its padding.
 #define BIAS_PARAMETER TENSOR(const FACTOR, bias),
 #define BIAS_OF(item) (bias + bias_start + batch_offset(p.result, p.result.bias, item))
 #else

@@ -32,7 +32,11 @@ INLINE void request(int mode, int lines, Problem p, Factor factor, global const 
       index_t offset;
       const bool is_data = find_element(mode, p, factor, places[q * RUN],
                                         k + run_step(mode, lines, q), end, &offset);
-      copy_async(tile + OWN_RUN(q), data + offset, is_data);
+      if (BYTES && mode & PATCHES && !is_data) {
+        tile[OWN_RUN(q)] = (uint4)((uint)OUTSIDE(mode));
+      } else {
+        copy_async(tile + OWN_RUN(q), data + offset, is_data);
+      }
     }
 }
 
@@ -126,6 +130,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
                                 global uint4* meeting) {
   DECLARE_SHARED(SHARED_RUNS);
   const Share share = find_share(p);
+  FIND_OUTSIDE();
   a += a_start + batch_offset(p.result, p.a.strides, share.item);
   b += b_start + batch_offset(p.result, p.b.strides, share.item);
   SETTLE(a);
@@ -199,6 +204,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
 #elif HALVES
       EACH_BLOCK sums[i][j] = multiply_halves(a_words[i], COLUMNS_OF(b_words), sums[i][j]);
 #else
+      EACH_A a_words[i] ^= (uint)p.flips;
       EACH_BLOCK sums[i][j] = multiply_bytes(a_words[i], COLUMNS_OF(b_words), sums[i][j]);
 #endif
     }

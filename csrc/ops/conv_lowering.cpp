@@ -138,7 +138,7 @@ void lower_transposed_convolution(Recipe& recipe, const Axes& axes, int64_t grou
   }
 }
 
-bool lower_byte_convolution(const QuantizedProduct& quantized, Axes axes, int64_t groups,
+bool lower_byte_convolution(const QuantizedProduct& quantized, const Axes& axes, int64_t groups,
                             const Operand& x, const Dims& weight_order, const Operand& dst) {
   if (is_depthwise(groups, x, dst)) {
     if (size_of(dst.dtype()) > 1) return false;
@@ -146,19 +146,10 @@ bool lower_byte_convolution(const QuantizedProduct& quantized, Axes axes, int64_
                   quantized.windowed(x, weight_order[0], weight_order, dst));
     return true;
   }
-  // The padding is not zero here, so a device needs it stored.
-  Dims padded = x.shape(), before = Dims::filled(4, 0);
-  for (int i = 0; i < 2 && !quantized.recipe.device().is_host; ++i) {
-    before[1 + i] = axes[i].pad_before;
-    WindowAxis& axis = axes[i];
-    if (axis.pad_before + axis.pad_after > 2 * (axis.input + axis.output)) return false;
-    padded[1 + i] = axis.input +=
-        std::exchange(axis.pad_before, 0) + std::exchange(axis.pad_after, 0);
-  }
   if (!quantized.can_pack()) return false;
-  add_dense(
-      quantized.recipe, axes, groups,
-      quantized.packed(x, quantized.weight().permuted(weight_order), dst, groups, before, padded));
+  add_dense(quantized.recipe, axes, groups,
+            quantized.packed(x, quantized.weight().permuted(weight_order), dst, groups,
+                             Dims::filled(4, 0), x.shape()));
   return true;
 }
 

@@ -16,7 +16,7 @@ void lower_transposed_convolution(Recipe& recipe, const Axes& axes, int64_t grou
                                   const Product& product);
 
 // Two spatial axes of 8 bits. `weight_order` takes the given weight's axes to the usual ones.
-bool lower_byte_convolution(const QuantizedProduct& quantized, Axes axes, int64_t groups,
+bool lower_byte_convolution(const QuantizedProduct& quantized, const Axes& axes, int64_t groups,
                             const Operand& x, const Dims& weight_order, const Operand& dst);
 
 }  // namespace tentacl

@@ -27,14 +27,14 @@ struct Requantize {
   int64_t row_stride = 0;
   // False for a plain matrix product, which has no use for that row.
   bool has_padding = true;
+  // For Gemm and Conv: the bytes of a are int8, and have 128 added as they are read.
+  bool flips = false;
 
   // The rest is only for Gemm and Conv on the host. There, dst may also be sum + bias as int32, or
   // clamp(float(sum + bias) * multiplier + excess, low, high) as float32.
 
   // The sum is of (a - Padding) * b. The factors must lie along the depth.
   bool centers = false;
-  // The bytes of a are int8, and have 128 added as they are read.
-  bool flips = false;
   // The sum is of a * (b - WeightZero), which is the same in each column.
   bool has_weight_zero = false;
 

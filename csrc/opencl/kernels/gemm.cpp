@@ -68,7 +68,7 @@ class ProductBuilder {
     builder.define("BLOCK", sequel != nullptr);
     builder.tensor(planar_ ? 1 : 0, dtype());
     builder.tensor(planar_ ? 0 : 1, dtype());
-    if (finishes && has_bias()) builder.tensor(2, dtype());
+    if (finishes ? has_bias() : sizes_.is_bytes) builder.tensor(2, dtype());
     builder.tensor(finishes ? result : workspace, finishes ? c().dtype() : sum_dtype());
     builder.define("GROUP", tile.items());
     builder.define("RUN", tile.run(dtype()));
@@ -78,7 +78,8 @@ class ProductBuilder {
     builder.define("PART_ROWS", tile.part_rows);
     builder.define("PART_COLUMNS", tile.part_columns);
     describe_result(builder, finishes ? nullptr : &partial);
-    builder.indices({tiles, sizes_.depth, piece, partial.strides[0]});
+    builder.indices(
+        {tiles, sizes_.depth, piece, partial.strides[0], step_.requantize.flips ? 0x80808080 : 0});
     for (const int64_t count : {across, down, splits}) builder.divisor(count);
     describe_factors(builder, tile.run(dtype()), sequel);
     if (sequel) sequel->describe(builder);
@@ -238,7 +239,7 @@ class ProductBuilder {
     builder.axis(patches_->conv.y, strides[1]);
     builder.axis(patches_->conv.x, strides[2]);
     builder.divisor(channels());
-    builder.indices({strides[0], strides[3]});
+    builder.indices({strides[0], strides[3], 0});
   }
 
   int64_t channels() const { return patches_->image.shape()[3] / patches_->conv.groups; }

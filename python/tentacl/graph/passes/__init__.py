@@ -38,7 +38,6 @@ def optimize(graph: Graph, precision: Precision) -> None:
     find_norms(graph)
     find_gelu(graph)
     find_attention(graph)
-    find_gelu(graph)
     fold_padding(graph)
     if precision == "float32":
         convert_products(graph, "float16", "float32")
