@@ -8,6 +8,7 @@ from checks import as_device_view, assert_agrees, check, expected_of, guarded
 from tentacl._core import native
 
 NAME = "scaled_dot_product_attention"
+TILES = ["attend.64x64", "attend.64x64light", "attend.32x64", "attend.16x128"]
 small = pytest.mark.small
 
 
@@ -23,7 +24,7 @@ def heads_of(rng, tokens, size, dtype="float32", batch=1, heads=2):
     return rng.standard_normal((batch, tokens, heads, size)).astype(dtype).swapaxes(1, 2)
 
 
-@pytest.mark.parametrize("tile", ["attend.64x64", "attend.32x64", "attend.16x128"], indirect=True)
+@pytest.mark.parametrize("tile", TILES, indirect=True)
 @pytest.mark.parametrize(
     ("queries", "keys", "depth", "width", "causal"),
     [
@@ -89,6 +90,12 @@ def test_values_that_are_not_finite(tile, causal, safe, opencl, rng):
 def test_many_equal_weights_keep_their_accuracy(tile, opencl):
     ones = np.ones((32768, 4), "float32")
     check(NAME, ones[:2], ones, ones / 3, device=opencl)
+
+
+@small
+def test_wide_indices(tile, force, opencl, rng):
+    force(tile, "index.wide")
+    check(NAME, *(heads_of(rng, 5, 8) for _ in range(3)), np.tri(5, dtype=bool), device=opencl)
 
 
 def test_wide_values_take_the_unfused_way(opencl, force, launches, rng):

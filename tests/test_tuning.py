@@ -4,7 +4,6 @@ import json
 import textwrap
 
 import numpy as np
-import onnx
 import onnx.parser
 import pytest
 
@@ -41,6 +40,11 @@ def network(height=4):
 WRONG_WINOGRAD = 'native.plant_fault(" + AT(5);", " - AT(5);")\n'
 
 
+def serialized(graph):
+    header = '<ir_version: 9, opset_import: ["": 18]> g '
+    return onnx.parser.parse_model(header + graph).SerializeToString()
+
+
 @pytest.fixture
 def process(opencl, tmp_path):
     """Runs code in a new interpreter, in which a new cache folder starts empty."""
@@ -54,8 +58,7 @@ def process(opencl, tmp_path):
 @pytest.fixture
 def model_file(tmp_path):
     graph = "(float[1,4,6,6] x, float[4,4,3,3] w) => (float[1,4,4,4] y) { y = Conv(x, w) }"
-    header = '<ir_version: 9, opset_import: ["": 18]> g '
-    onnx.save(onnx.parser.parse_model(header + graph), tmp_path / "m.onnx")
+    (tmp_path / "m.onnx").write_bytes(serialized(graph))
     return str(tmp_path / "m.onnx")
 
 
@@ -133,6 +136,22 @@ def test_each_new_shape_is_tuned_once(process):
 
 def test_load_tunes_a_file(process, model_file):
     assert process(f"print(uses_winograd(tc.load({model_file!r}, tune=True)))") == "True"
+
+
+def test_each_stage_of_a_model_with_branches_is_tuned(process):
+    graph = """(bool c, float[1,4,6,6] x, float[4,4,3,3] w) => (float[1,4,4,4] y) {
+        y = If(c) <then_branch = a () => (float[1,4,4,4] p) { p = Conv(x, w) },
+                   else_branch = b () => (float[1,4,4,4] q) { q = Conv(x, w) }>
+    }"""
+    code = f"""
+        model = tc.load({serialized(graph)!r}, tune=True)
+        inputs = np.array(True), rng.random((1, 4, 6, 6), "float32"), w.transpose(0, 3, 1, 2)
+        model(*inputs)
+        native.record_launches(True)
+        model(*inputs)
+        print("conv.winograd" in native.record_launches(False), bool(model.verify(*inputs)))
+    """
+    assert process(code) == "True True"
 
 
 def test_the_command_reports_what_it_rejects(process, model_file):

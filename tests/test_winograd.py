@@ -47,7 +47,7 @@ def test_tile_edges_packed_weights_and_values_that_are_not_finite(
 
 @pytest.mark.small
 def test_several_passes_into_a_strided_destination(opencl, force, rng):
-    force("conv.winograd", "device.small_workspace")
+    force("conv.winograd", "device.small_workspace", "index.wide")
     x = rng.standard_normal((1, 9, 18, 12), "float32")  # 15 tiles, in two passes of 8.
     weight = rng.standard_normal((8, 3, 3, 12), "float32")
     bias = rng.standard_normal(8, "float32")

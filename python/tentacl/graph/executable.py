@@ -45,7 +45,9 @@ class Executable:
         if self.devices is None:
             get_device("auto")  # Starts OpenCL now, not in the middle of some later call.
         # The signatures that have been tuned for, or None if none is to be.
-        self._tuned: set[object] | None = set() if tune and self.devices != ["cpu"] else None
+        self._tuned: set[object] | None = (
+            set() if tune and self.devices != [get_device("cpu")] else None
+        )
         self.inputs, self.structure = Inputs(dict(inputs)), structure
         self.outputs = list(map(port_of, leaf_names(structure), outputs))
         self.is_flat = all(child is LEAF for child in structure.children)
