@@ -14,6 +14,8 @@ ELEMENTWISE = [
     Case("multiply", f32(6, 20), f32(6, 1)),
     Case("divide", f32(3, 2, 1), f32(3, 1, 8300)),
     Case("subtract", f32(33, 65, view=".T"), f32(65, 33)),
+    Case("maximum", f32(131, 67, view=".T"), f32(67, 1, view=".specials")),
+    Case("transpose", Array((2, 150, 70), "int16"), (0, 2, 1)),
     Case("astype", f32(31, 2, 32, view=".T"), "float16"),
     Case("depth_to_space", f32(2, 3, 5, 12), 2, mode="CRD"),
     Case("subtract", signed(3, 47), signed(3, 47), out_quant=(0.11, 3)),
@@ -28,6 +30,7 @@ PRODUCTS = [
     Case("matmul", f32(19, 129, view=".T"), f32(63, 19, view=".T")),
     Case("matmul", f32(2, 24, 8, view=".mT"), f32(2, 24, 7)),
     Case("linear", f32(5, 72), f32(36, 72), f32(36), activation="sigmoid"),
+    Case("matmul", f32(1, 23), f32(23, 133)),
     *CONVOLUTIONS,
 ]
 WINDOWS = [
@@ -101,6 +104,11 @@ FAMILIES = {
         Case(ATTENTION, f32(70, 4), f32(67, 4), f32(67, 16), is_causal=True),
     ],
     "elementwise": ELEMENTWISE,
+    "store": [
+        *ELEMENTWISE,
+        Case("add", f32(5, 701), f32(701)),
+        Case("concatenate", [f32(5, 67), f32(5, 300)], 1),
+    ],
     "gemm": [*PRODUCTS, *BYTES],
     "conv": CONVOLUTIONS,
     "window": [*WINDOWS, LITERT_CASES[5]],
@@ -135,7 +143,7 @@ def run_variants(family, device, mirror, force, launches):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_variants_agree_with_their_mirror(family, device, opencl, force, launches):
     variants = run_variants(family, device, opencl if device == "cpu" else "cpu", force, launches)
-    assert variants or family in (("transfer", "index") if device == "cpu" else ("attend",))
+    assert variants or family in (("transfer", "index") if device == "cpu" else ("attend", "store"))
 
 
 def test_every_variant_has_a_family_of_cases(device):

@@ -22,7 +22,7 @@ namespace {
 constexpr int kMaxThreads = 256;
 // Long enough to bridge the Python between two calls; short enough that idle workers cost nothing.
 constexpr std::chrono::microseconds kSpinTime{200};
-constexpr double kNanosecondsPerThread = 3000;
+constexpr double kNanosecondsPerThread = 1500;
 
 // Spins until `done` holds, for at most kSpinTime.
 template <class Predicate>
@@ -207,6 +207,7 @@ std::byte* thread_scratch(int64_t bytes) {
   struct alignas(64) Line {
     std::byte bytes[64];
   };
+  if (bytes == 0) return nullptr;
   thread_local std::vector<Line> lines;
   const size_t count = ceil_div(bytes, sizeof(Line));
   if (lines.size() < count) lines = std::vector<Line>(count);

@@ -123,7 +123,8 @@ class CpuBackend final : public Backend {
         "concatenate.blocks", "resample.planes",      "resample.channels",  "sort.select",
         "sort.network",       "fourier.lanes",        "suppress.greedy",    "conv.winograd",
         "moments.across",     "elementwise.shuffled", "conv.strips",        "conv.patches",
-        "elementwise.by_row", "attend.blocks",        "elementwise.bytes",  "window.sliding"};
+        "elementwise.by_row", "attend.blocks",        "elementwise.bytes",  "window.sliding",
+        "store.streamed",     "elementwise.crossed"};
   }
   bool can_hold(const TensorInfo&) const override { return true; }
   int64_t max_allocation() const override { return INT64_MAX; }
@@ -162,6 +163,15 @@ int64_t l2_bytes() {
   if (reported > 0) return std::clamp<int64_t>(reported, kUsual / 2, kUsual * 4);
 #endif
   return kUsual;
+}
+
+int64_t l3_bytes() {
+  constexpr int64_t kMost = 32 << 20;
+#ifdef _SC_LEVEL3_CACHE_SIZE
+  static const int64_t reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
+  if (reported > 0) return std::clamp<int64_t>(reported, kMost / 4, kMost);
+#endif
+  return kMost;
 }
 
 }  // namespace tentacl::cpu

@@ -17,5 +17,7 @@ void set_isa(const std::string& name);
 
 // Bytes of L2 cache that one core can count on.
 int64_t l2_bytes();
+// The share of the last cache that a result can expect to keep.
+int64_t l3_bytes();
 
 }  // namespace tentacl::cpu

@@ -20,13 +20,17 @@ class PlanCache {
   explicit PlanCache(int64_t capacity) : capacity_(capacity) {}
 
   std::shared_ptr<const Plan> find(Key key) {
-    const auto found = entries_.find(key);
-    if (found == entries_.end()) return nullptr;
-    found->second.used = true;
-    return found->second.plan;
+    if (!latest_ || !Equal()(latest_->first, key)) {
+      const auto found = entries_.find(key);
+      if (found == entries_.end()) return nullptr;
+      latest_ = &*found;
+    }
+    latest_->second.used = true;
+    return latest_->second.plan;
   }
 
   void insert(Key key, std::shared_ptr<const Plan> plan) {
+    latest_ = nullptr;
     while (!entries_.empty() && bytes_ + plan->footprint() > capacity_) {
       for (auto entry = entries_.begin(); entry != entries_.end();) {
         const bool stays = std::exchange(entry->second.used, false);
@@ -39,6 +43,7 @@ class PlanCache {
   }
 
   void clear() {
+    latest_ = nullptr;
     entries_.clear();
     bytes_ = 0;
   }
@@ -66,6 +71,7 @@ class PlanCache {
 
   int64_t capacity_, bytes_ = 0;
   std::unordered_map<std::vector<uint64_t>, Entry, Hash, Equal> entries_;
+  decltype(entries_)::value_type* latest_ = nullptr;  // Found again without hashing.
 };
 
 }  // namespace tentacl

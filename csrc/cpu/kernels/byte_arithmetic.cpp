@@ -7,6 +7,7 @@
 #include "core/thread_pool.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/requantize.h"
+#include "cpu/kernels/tile_grid.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
@@ -101,8 +102,7 @@ class ByteArithmetic final : public Kernel {
         result_(operands.size() - 1),
         count_(operands.back().info.size()),
         threads_(threads_for(count_ * 1.6 / kLanes<float>)),
-        piece_(round_up(ceil_div(count_, threads_ * ceil_div(count_, threads_ * kTaskBytes)), 64)) {
-  }
+        piece_(task_elements(count_, threads_)) {}
 
   void run(const Address* operands) const override {
     parallel_for(ceil_div(count_, piece_), threads_, [&](int64_t task) {
@@ -120,8 +120,6 @@ class ByteArithmetic final : public Kernel {
   }
 
  private:
-  static constexpr int64_t kTaskBytes = 64 << 10;
-
   template <class Function>
   TENTACL_INLINE void run_piece(const Address* operands, int64_t first,
                                 const Function& function) const {

@@ -44,8 +44,7 @@ class Sliding final : public Kernel {
   void run(const Address* operands) const override {
     const int64_t height = shape_[1], rows = shape_[0] * height;
     parallel_for(tasks_, threads_, [&](int64_t task) {
-      std::byte* scratch =
-          epilogue_.interprets ? thread_scratch(epilogue_.scratch_bytes()) : nullptr;
+      std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
       epilogue_.begin(scratch);
       for (int64_t row = first_row(task, rows), last = first_row(task + 1, rows); row < last;) {
         const int64_t image = row / height, begin = row % height;

@@ -7,14 +7,14 @@
 #include "cpu/kernels/byte_arithmetic.h"
 #include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
-#include "cpu/kernels/odometer.h"
+#include "cpu/kernels/streaming.h"
+#include "cpu/kernels/tile_grid.h"
 #include "ops/variants.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
 constexpr int64_t kTile = Interpreter::kTile;
-constexpr int64_t kTaskElements = 16 * kTile;
 constexpr int64_t kSmallArea = 128;  // Of a tile that costs more to set up than to copy.
 
 double nanoseconds_for(const Program& program, const Operands& operands) {
@@ -37,133 +37,152 @@ class Direct final : public Kernel {
   Direct(const Program& program, const Operands& operands)
       : interpreter_(program),
         count_(operands.back().info.size()),
-        threads_(threads_for(nanoseconds_for(program, operands))) {
+        threads_(threads_for(nanoseconds_for(program, operands))),
+        piece_(task_elements(count_, threads_)) {
     for (const Operand& operand : operands) sizes_.push_back(size_of(operand.dtype()));
   }
 
   void run(const Address* operands) const override {
-    parallel_for(ceil_div(count_, kTaskElements), threads_, [&](int64_t task) {
-      const int64_t first = task * kTaskElements;
+    parallel_for(count_ <= piece_ ? 1 : ceil_div(count_, piece_), threads_, [&](int64_t task) {
+      const int64_t first = task * piece_;
       void* pointers[4] = {};
-      for (size_t i = 0; i < sizes_.size(); ++i) {
+      for (size_t i = 0; i < sizes_.size(); ++i)
         pointers[i] = operands[i].host<std::byte>() + first * sizes_[i];
-      }
       interpreter_.run(nullptr, pointers, pointers[sizes_.size() - 1],
-                       std::min(kTaskElements, count_ - first));
+                       std::min(piece_, count_ - first));
     });
   }
 
  private:
-  Interpreter interpreter_;
+  const Interpreter interpreter_;
   std::vector<int> sizes_;
-  int64_t count_;
-  int threads_;
+  const int64_t count_;
+  const int threads_;
+  const int64_t piece_;
 };
 
-// One step between rows and a number for each row, which then stays in a register.
-class ByRow final : public Kernel {
+// One float32 step between rows, or between a row and a number, with nothing gathered.
+class ByRow final : public StreamingKernel {
  public:
-  // The position of the operand that holds the numbers, if this can run the program.
-  static std::optional<int> numbers_in(const Program& program, const Operands& operands) {
+  static bool can_run(const Program& program, const Operands& operands) {
     const auto& code = program.code;
     if (operands.size() != 3 || code.size() != 3 || code[2].args != std::vector{0, 1} ||
-        !can_link(code[2]) || operands[2].strides().back() != 1)
-      return {};
-    for (const int i : {0, 1}) {
-      if (operands[i].strides().back() == 0 && operands[1 - i].strides().back() == 1) return i;
-    }
-    return {};
+        !can_link(code[2]))
+      return false;
+    const int64_t a = operands[0].strides().back(), b = operands[1].strides().back();
+    return operands[2].strides().back() == 1 && std::min(a, b) >= 0 && std::max(a, b) == 1;
   }
 
   ByRow(const Program& program, const Operands& operands)
-      : op_(program.code.back().op),
-        numbers_(*numbers_in(program, operands)),
+      : StreamingKernel(operands),
+        op_(program.code.back().op),
         threads_(threads_for(nanoseconds_for(program, operands))),
-        columns_(operands[2].shape().back()),
-        piece_(std::min(columns_, kTaskElements)),
-        pieces_(operands[2].shape().with(operands[2].rank() - 1, ceil_div(columns_, piece_))) {
-    for (const Operand& x : operands)
-      strides_.push_back(x.strides().with(x.rank() - 1, x.strides().back() * piece_));
-  }
+        grid_(operands, task_elements(operands[2].info.size(), threads_), 1, threads_) {}
 
   void run(const Address* operands) const override {
-    const int64_t count = pieces_.product(), per_task = kTaskElements / piece_;
-    parallel_for(ceil_div(count, per_task), threads_, [&](int64_t task) {
-      Odometer piece(pieces_, strides_, task * per_task);
-      for (int64_t left = std::min(per_task, count - task * per_task); left > 0;
-           --left, piece.advance()) {
-        const auto at = [&](int i) { return operands[i].host<float>() + piece.offsets[i]; };
-        const Link link{op_, numbers_ == 0, *at(numbers_)};
-        const void* const row = at(1 - numbers_);
-        run_links({&link, 1}, at(2), &row,
-                  std::min(piece_, columns_ - piece.index.back() * piece_));
-      }
+    parallel_for(grid_.tasks(), threads_, [&](int64_t task) {
+      const Stream stream(streams(operands));
+      grid_.for_each_tile(task, [&](const int64_t* offsets, int64_t rows, int64_t columns) {
+        const auto at = [&](int i) { return (operands[i] + offsets[i]).host<float>(); };
+        const auto source = [&](int i) {
+          return Block<const float>{at(i), grid_.layouts[i].row_stride,
+                                    grid_.layouts[i].column_stride};
+        };
+        run_link_by_rows(op_, {at(2), grid_.layouts[2].row_stride, 1}, source(0), source(1), rows,
+                         columns, stream);
+      });
     });
   }
 
  private:
   const Op op_;
-  const int numbers_, threads_;
-  const int64_t columns_, piece_;
-  const Dims pieces_;
-  std::vector<Dims> strides_;
+  const int threads_;
+  const TileGrid grid_;
 };
 
-class Tiled final : public Kernel {
+// For large operands that lie across one another. Those that lie across the result are transposed
+// into scratch in big tiles, so that all memory is read and written in runs of many cache lines;
+// the program then runs row by row.
+class Crossed final : public StreamingKernel {
  public:
-  Tiled(const Program& program, Operands operands)
-      : interpreter_(program),
+  static constexpr int64_t kRows = 64, kColumns = 128;
+
+  Crossed(const Program& program, const Operands& operands)
+      : StreamingKernel(operands),
+        interpreter_(program),
         copies_(program.is_identity()),
-        threads_(threads_for(nanoseconds_for(program, operands))) {
-    const bool transposes = arrange(operands);
-    for (Operand& operand : operands) {
-      if (operand.info.rank() == 1) operand.info = operand.info.with_axis(0);
-    }
-    const Dims& shape = operands.back().shape();
-    const int rank = shape.size();
-    rows_ = shape[rank - 2];
-    columns_ = shape[rank - 1];
-    // A copy has no values to keep in L1, and one step few. A transposition reads and writes whole
-    // cache lines.
-    int widest = 1;
-    for (const Instruction& step : program.code) widest = std::max(widest, size_of(step.dtype));
-    const int tile_bytes = interpreter_.is_single_step() ? 8 : 4;
-    const int64_t area = copies_ ? kTaskElements / 2 : kTile * std::max(tile_bytes / widest, 1);
-    const int64_t least_rows = transposes ? std::min<int64_t>(rows_, copies_ ? 64 : 16) : 1;
-    tile_columns_ = std::min(columns_, area / least_rows);
-    tile_rows_ = std::min(rows_, area / tile_columns_);
-    tiles_ = shape;
-    tiles_[rank - 2] = ceil_div(rows_, tile_rows_);
-    tiles_[rank - 1] = ceil_div(columns_, tile_columns_);
-    tile_count_ = tiles_.product();
-    tiles_per_task_ = kTaskElements / (tile_rows_ * tile_columns_);
-    for (const Operand& operand : operands) {
-      const int size = size_of(operand.dtype());
-      Dims strides = operand.strides();
-      layouts_.push_back({size, strides[rank - 2], strides[rank - 1]});
-      strides[rank - 2] *= tile_rows_;
-      strides[rank - 1] *= tile_columns_;
-      for (int64_t& stride : strides) stride *= size;
-      tile_strides_.push_back(strides);
-    }
-  }
+        threads_(threads_for(2 * nanoseconds_for(program, operands))),
+        grid_(operands, kRows * kColumns, kRows, threads_, kColumns) {}
 
   void run(const Address* operands) const override {
-    parallel_for(ceil_div(tile_count_, tiles_per_task_), threads_, [&](int64_t task) {
-      const int64_t first = task * tiles_per_task_;
-      run_tiles(operands, first, std::min(tiles_per_task_, tile_count_ - first));
+    parallel_for(grid_.tasks(), threads_, [&](int64_t task) {
+      constexpr int64_t kBytes = kRows * (kColumns * 8 + 64);
+      std::byte* const scratch = thread_scratch(interpreter_.scratch_bytes() + result_ * kBytes);
+      interpreter_.begin(scratch, kColumns);
+      const Stream stream(streams(operands));
+      grid_.for_each_tile(task, [&](const int64_t* offsets, int64_t rows, int64_t columns) {
+        InlineVector<std::byte*, 8> pointers;
+        InlineVector<int64_t, 8> pitches;
+        for (size_t i = 0; i <= result_; ++i) {
+          const auto& [size, row_stride, column_stride] = grid_.layouts[i];
+          pointers.push_back(operands[i].host<std::byte>() + offsets[i]);
+          pitches.push_back(row_stride * size);
+          if (column_stride == 1) continue;
+          std::byte* const tile = scratch + interpreter_.scratch_bytes() + i * kBytes;
+          pitches[i] = kColumns * size + 64;
+          copy_block(size, {tile, pitches[i] / size, 1}, {pointers[i], row_stride, column_stride},
+                     rows, columns);
+          pointers[i] = tile;
+        }
+        for (int64_t row = 0; row < rows; ++row) {
+          alignas(64) std::byte line[kColumns * 8];
+          std::byte* const to = pointers[result_];
+          if (!copies_) {
+            interpreter_.run(scratch, reinterpret_cast<void**>(pointers.data()), stream ? line : to,
+                             columns);
+          }
+          if (copies_ || stream)
+            stream.copy(to, copies_ ? pointers[0] : line, columns * grid_.layouts[result_].size);
+          for (size_t i = 0; i <= result_; ++i) pointers[i] += pitches[i];
+        }
+      });
     });
   }
 
  private:
-  struct Layout {
-    int size;
-    int64_t row_stride, column_stride;
+  const Interpreter interpreter_;
+  const bool copies_;
+  const int threads_;
+  const TileGrid grid_;
+};
 
-    bool is_contiguous(int64_t rows, int64_t columns) const {
-      return column_stride == 1 && (rows == 1 || row_stride == columns);
-    }
-  };
+class Tiled final : public Kernel {
+ public:
+  Tiled(const Program& program, Operands operands) : Tiled(program, operands, arrange(operands)) {}
+
+  void run(const Address* operands) const override {
+    parallel_for(grid_.tasks(), threads_, [&](int64_t task) { run_tiles(operands, task); });
+  }
+
+ private:
+  Tiled(const Program& program, const Operands& operands, bool transposes)
+      : interpreter_(program),
+        copies_(program.is_identity()),
+        threads_(threads_for(nanoseconds_for(program, operands))),
+        // A transposition reads and writes whole cache lines.
+        grid_(operands, tile_area(program),
+              !transposes ? 1
+              : copies_   ? 64
+                          : 16,
+              threads_) {}
+
+  // A copy has no values to keep in L1, and one step few.
+  int64_t tile_area(const Program& program) const {
+    int widest = 1;
+    for (const Instruction& step : program.code) widest = std::max(widest, size_of(step.dtype));
+    const int tile_bytes = interpreter_.is_single_step() ? 8 : 4;
+    return copies_ ? 8 * kTile : kTile * std::max(tile_bytes / widest, 1);
+  }
 
   // What an operand's scratch holds. A broadcast operand often needs the same tile again.
   struct Gathered {
@@ -187,29 +206,25 @@ class Tiled final : public Kernel {
     return false;
   }
 
-  void run_tiles(const Address* operands, int64_t first, int64_t count) const {
-    const size_t sources = layouts_.size() - 1;
-    const int rank = tiles_.size();
+  void run_tiles(const Address* operands, int64_t task) const {
+    const size_t sources = grid_.layouts.size() - 1;
     std::byte* const scratch =
-        thread_scratch(interpreter_.scratch_bytes() + layouts_.size() * Interpreter::kTileBytes);
+        thread_scratch(interpreter_.scratch_bytes() + (sources + 1) * Interpreter::kTileBytes);
     const auto tile_of = [&](size_t i) {
       return scratch + interpreter_.scratch_bytes() + i * Interpreter::kTileBytes;
     };
-    interpreter_.begin(scratch, tile_rows_ * tile_columns_);
+    interpreter_.begin(scratch, grid_.tile_area());
     InlineVector<const void*, 8> inputs;
     InlineVector<Gathered, 8> gathered;
     inputs.extend(sources);
     std::fill_n(gathered.extend(sources), sources, Gathered{});
 
-    const Layout& out = layouts_.back();
-    for (Odometer tile(tiles_, tile_strides_, first); count-- > 0; tile.advance()) {
-      const int64_t rows = std::min(tile_rows_, rows_ - tile.index[rank - 2] * tile_rows_);
-      const int64_t columns =
-          std::min(tile_columns_, columns_ - tile.index[rank - 1] * tile_columns_);
-      const auto at = [&](size_t i) { return operands[i].host<std::byte>() + tile.offsets[i]; };
+    const TileGrid::Layout& out = grid_.layouts.back();
+    grid_.for_each_tile(task, [&](const int64_t* offsets, int64_t rows, int64_t columns) {
+      const auto at = [&](size_t i) { return operands[i].host<std::byte>() + offsets[i]; };
       const Block<void> destination{at(sources), out.row_stride, out.column_stride};
       for (size_t i = 0; i < sources; ++i) {
-        const Layout& in = layouts_[i];
+        const TileGrid::Layout& in = grid_.layouts[i];
         const Block<const void> source{at(i), in.row_stride, in.column_stride};
         Gathered& held = gathered[i];
         inputs[i] = tile_of(i);
@@ -223,21 +238,18 @@ class Tiled final : public Kernel {
           held = {source.data, rows, columns};
         }
       }
-      if (copies_) continue;
+      if (copies_) return;
       const bool direct = out.is_contiguous(rows, columns);
       interpreter_.run(scratch, inputs.data(), direct ? destination.data : tile_of(sources),
                        rows * columns);
       if (!direct) copy_block(out.size, destination, {tile_of(sources), columns, 1}, rows, columns);
-    }
+    });
   }
 
-  Interpreter interpreter_;
-  bool copies_;
-  int threads_;
-  int64_t rows_, columns_, tile_rows_, tile_columns_, tile_count_, tiles_per_task_;
-  Dims tiles_;
-  std::vector<Dims> tile_strides_;
-  std::vector<Layout> layouts_;
+  const Interpreter interpreter_;
+  const bool copies_;
+  const int threads_;
+  const TileGrid grid_;
 };
 
 // A copy that shuffles several short axes is a Gather, by a table of offsets that spans them all.
@@ -286,6 +298,17 @@ class Shuffled final : public Kernel {
   std::unique_ptr<Kernel> gather_;
 };
 
+// Whether tiles of crossing operands are large, and for a mere copy also whether transposing
+// straight into the result would write rows that share a few cache sets.
+bool has_conflicting_rows(const Program& program, const Operands& operands) {
+  constexpr int64_t kConflictBytes = 2048;
+  const Operand& dst = operands.back();
+  const int rows = dst.rank() - 2;
+  return dst.shape()[rows] >= Crossed::kRows / 2 && dst.shape().back() >= Crossed::kColumns &&
+         (!program.is_identity() || is_worth_streaming(dst) ||
+          dst.strides()[rows] * size_of(dst.dtype()) % kConflictBytes == 0);
+}
+
 // Whether a copy's tiles would be small, and their rows no plain runs of memory either.
 bool has_scattered_tiles(const Operands& operands) {
   Operands crossed = operands;
@@ -306,12 +329,15 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
   const bool copies = step.program.is_identity() && operands.size() == 2;
   const auto block =
       copies && has_scattered_tiles(operands) ? Shuffled::block_of(operands) : Shuffled::Block();
+  Operands crossed = operands;
+  const bool crosses = bring_crossing_axis_inward(crossed) && crossed.back().strides().back() == 1;
+  const bool by_row = ByRow::can_run(step.program, operands);
   auto bytes = make_byte_arithmetic(step.program, operands);
   const auto variant = choose_variant({
       {"elementwise.bytes", bytes != nullptr, true},
-      {"elementwise.direct", direct, true},
-      {"elementwise.by_row", ByRow::numbers_in(step.program, operands).has_value(),
-       operands[0].shape().back() >= kSmallArea},
+      {"elementwise.direct", direct, !(by_row && is_worth_streaming(operands.back()))},
+      {"elementwise.by_row", by_row, operands[0].shape().back() >= 2 * kLanes<float>},
+      {"elementwise.crossed", crosses, crosses && has_conflicting_rows(step.program, crossed)},
       {"elementwise.shuffled", block.offsets.size() > 1 && block.x.rank() < kMaxRank,
        block.offsets.size() >= 32},
       {"elementwise.tiled", true, true},
@@ -319,6 +345,8 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
   if (variant == "elementwise.bytes") return bytes;
   if (variant == "elementwise.shuffled") return make_variant<Shuffled>(variant, block);
   if (variant == "elementwise.direct") return make_variant<Direct>(variant, step.program, operands);
+  if (variant == "elementwise.crossed")
+    return make_variant<Crossed>(variant, step.program, crossed);
   if (variant == "elementwise.by_row") return make_variant<ByRow>(variant, step.program, operands);
   return make_variant<Tiled>(variant, step.program, operands);
 }

@@ -163,7 +163,7 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
   // Streaming reads a few rows of b at a time, each for long enough that prefetchers follow.
   // The pieces are added one by one, so there must not be too many.
   const int64_t stream_depth =
-      std::clamp<int64_t>(ceil_div(shape.depth, 512), shape.rows <= 2 ? 8 : 32, 512);
+      std::clamp<int64_t>(ceil_div(shape.depth, 512), shape.rows <= 2 ? 4 * shape.rows : 32, 512);
   const int64_t max_depth = streamed && shape.columns > width ? stream_depth : 2048 / element_size;
   best.depth = even_piece(shape.depth, max_depth, depth_unit);
   const int64_t panels = ceil_div(shape.columns, width);
@@ -188,9 +188,11 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
           items * (shape.rows + down * kPackRows) * (shape.columns + across * kFetchColumns);
       const double largest = (std::min(rows, shape.rows) + kPackRows) * (columns + kFetchColumns);
       const double rounds = ceil_div(items * down * across, best.threads);
-      // Small tasks also let a thread make up for another that is held up.
+      // Small tasks also let a thread make up for another that is held up, but streams must be
+      // long.
       const double cost =
-          (total / best.threads + rounds * largest) / 2 + (best.threads > 1 ? 0.1 * largest : 0) +
+          (total / best.threads + rounds * largest) / 2 +
+          (best.threads > 1 && !(streamed && shape.rows == 1) ? 0.1 * largest : 0) +
           (items * down % best.threads ? std::min(rows, shape.rows) * shared_columns : 0);
       if (cost >= best_cost) continue;
       best_cost = cost;

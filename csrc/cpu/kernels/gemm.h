@@ -204,6 +204,15 @@ class BlockedGemm : public Kernel {
     for (int64_t k = 0; k < shape_.depth; k += blocking_.depth) {
       const int64_t depth = std::min(blocking_.depth, shape_.depth - k);
       const bool finishes = k + depth == shape_.depth;
+      if constexpr (!kIsQuantized<T>) {
+        if (streamed_ && shape_.rows == 1 && shape_.a.column == 1 && k > 0 && !finishes &&
+            shape_.columns > kWidth) {
+          add_row_product(item.c + first_column, item.a + k,
+                          item.b + k * shape_.b.row + first_column, shape_.b.row, depth,
+                          end_column - first_column);
+          continue;
+        }
+      }
       tile.accumulates |= k > 0;
       tile.clamps = finishes && epilogue_.clamps;
       for (int64_t row = first_row; row < end_row; row += tile.a.count) {

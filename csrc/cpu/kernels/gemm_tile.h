@@ -73,6 +73,25 @@ struct Tile {
 template <class T>
 void multiply_tile(const Tile<T>& tile);
 
+// c += a @ b for one row of a, over any number of columns of b, which is read in place.
+template <class T>
+void add_row_product(T* c, const T* a, const T* b, int64_t b_stride, int64_t depth,
+                     int64_t columns) {
+  constexpr int kAhead = 512 / sizeof(T);
+  const auto run = [&](int count) TENTACL_LAMBDA {
+    for_each_vector<kLanes<T>>(columns, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+      Vec<T> sum{};
+#pragma GCC unroll 4
+      for (int k = 0; k < count; ++k) {
+        __builtin_prefetch(b + k * b_stride + i + kAhead);
+        sum = fma(splat(a[k]), load(b + k * b_stride + i, lanes), sum);
+      }
+      store(c + i, load(c + i, lanes) + sum, lanes);
+    });
+  };
+  depth == 4 ? run(4) : run(depth);
+}
+
 // The sum of the bytes of each row, after the tile's flip.
 void sum_rows(const Tile<int32_t>& tile, int32_t* sums);
 

@@ -28,7 +28,7 @@ class Lines {
     const int64_t cuts = ceil_div(threads_ == 1 ? 1 : 2 * threads_, shape.first(across).product());
     bundle_ = std::min({bundle, count_, round_up(ceil_div(count_, cuts), least)});
     bundles_ = shape.first(across + 1).with(across, ceil_div(count_, bundle_));
-    constexpr double kTaskNanoseconds = 4000;
+    constexpr double kTaskNanoseconds = 8000;
     task_bundles_ =
         std::max(1.0, bundles_.product() / std::max(total / kTaskNanoseconds, 4.0 * threads_ - 3));
     for (const Operand& operand : operands) {
@@ -70,8 +70,8 @@ class Lines {
 };
 
 // Folds map(load(x + i), i, lanes) over a contiguous line, in two levels and four chains. Spare
-// lanes count as `neutral`.
-template <class T, class Map, class Combine>
+// lanes count as `neutral`. Memory is prefetched kAhead bytes on.
+template <int kAhead = 0, class T, class Map, class Combine>
 TENTACL_INLINE Vec<T> fold_line(const T* x, int64_t count, Vec<T> neutral, const Map& map,
                                 const Combine& combine) {
   constexpr int N = kLanes<T>, kChains = 4;
@@ -82,6 +82,7 @@ TENTACL_INLINE Vec<T> fold_line(const T* x, int64_t count, Vec<T> neutral, const
     unroll<kChains>([&](int c) TENTACL_LAMBDA { chains[c] = neutral; });
     for (int round = 0; round < 128 && count - i >= kChains * N; ++round) {
       unroll<kChains>([&](int c) TENTACL_LAMBDA {
+        if (kAhead && c * kVectorBytes % 64 == 0) __builtin_prefetch(x + i + kAhead / sizeof(T));
         chains[c] = combine(chains[c], map(load(x + i), i, AllLanes()));
         i += N;
       });
@@ -92,6 +93,12 @@ TENTACL_INLINE Vec<T> fold_line(const T* x, int64_t count, Vec<T> neutral, const
     total = combine(total, first_lanes(map(load(x + i + j, lanes), i + j, lanes), lanes, neutral));
   });
   return total;
+}
+
+// A pass over a line that is in cache leaves memory idle, so it asks for the line that follows.
+template <class T>
+TENTACL_INLINE void prefetch_next_line(const T* x, int64_t length, int64_t i) {
+  __builtin_prefetch(x + length + i);
 }
 
 inline constexpr auto kUnchanged = [](auto value, int64_t, auto) TENTACL_LAMBDA { return value; };

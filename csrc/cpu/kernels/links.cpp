@@ -75,4 +75,29 @@ void run_links(std::span<const Link> links, void* result, const void* const* arg
     run_block<1>(links, result, args, i, int(std::min<int64_t>(N, count - i)));
 }
 
+void run_link_by_rows(Op op, Block<float> to, Block<const float> a, Block<const float> b,
+                      int64_t rows, int64_t columns, const Stream& stream) {
+  const auto along = [](const float* row) TENTACL_LAMBDA {
+    return [=](int64_t i, auto lanes) TENTACL_LAMBDA { return load(row + i, lanes); };
+  };
+  const auto repeated = [](const float* row) TENTACL_LAMBDA {
+    return [number = splat(*row)](int64_t, auto) TENTACL_LAMBDA { return number; };
+  };
+  with_function(op, [&](auto function) TENTACL_LAMBDA {
+    if constexpr (std::is_invocable_v<decltype(function), V, V>) {
+      const auto run = [&](const auto& read_a, const auto& read_b) TENTACL_LAMBDA {
+        for (int64_t row = 0; row < rows; ++row) {
+          const auto x = read_a(a.data + row * a.row_stride);
+          const auto y = read_b(b.data + row * b.row_stride);
+          stream.write(to.data + row * to.row_stride, columns,
+                       [&](int64_t i, auto lanes)
+                           TENTACL_LAMBDA { return function(x(i, lanes), y(i, lanes)); });
+        }
+      };
+      if (a.column_stride == 0) return run(repeated, along);
+      b.column_stride == 0 ? run(along, repeated) : run(along, along);
+    }
+  });
+}
+
 }  // namespace tentacl::cpu::TENTACL_ISA

@@ -5,7 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "cpu/simd.h"
+#include "cpu/kernels/block_copy.h"
+#include "cpu/kernels/streaming.h"
 #include "ops/program.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
@@ -20,5 +21,9 @@ bool can_link(const Instruction& step);
 
 // The running value starts as args[0]. The rest are for the links that need one, in turn.
 void run_links(std::span<const Link> links, void* result, const void* const* args, int64_t count);
+
+// One step with two arguments over some rows. A source's column stride is 1, or 0 for one of them.
+void run_link_by_rows(Op op, Block<float> to, Block<const float> a, Block<const float> b,
+                      int64_t rows, int64_t columns, const Stream& stream);
 
 }  // namespace tentacl::cpu::TENTACL_ISA

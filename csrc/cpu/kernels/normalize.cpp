@@ -60,8 +60,10 @@ class RowNormalization final : public Kernel {
   }
 
   T squares_about(const T* x, T mean) const {
-    return sum(
-        x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return (value - mean) * (value - mean); });
+    return sum(x, [&](V value, int64_t i, auto) TENTACL_LAMBDA {
+      prefetch_next_line(x, lines_.length, i);
+      return (value - mean) * (value - mean);
+    });
   }
 
   // The mean, and the sum of squares about it. The mean is summed as distances from a pivot, and

@@ -15,12 +15,14 @@ namespace {
 
 constexpr int64_t kTile = Interpreter::kTile, kTileBytes = Interpreter::kTileBytes;
 // Lines side by side. Long runs of memory suit the prefetchers.
-constexpr int64_t kBundle = 4 * kTile;
+constexpr int64_t kBundle = 8 * kTile;
+constexpr int kRowsAtOnce = 4, kPrefetchBytes = 4096;
 
 // What a reduction does with its values; the rest of the kernel does not depend on their type.
 struct Folder {
-  // One line into `*total`, which already holds a value unless `starts`.
-  void (*along)(void* total, const void* line, int64_t count, bool starts);
+  // Each of `lines`, `stride` elements apart, into its total, which holds a value unless `starts`.
+  void (*along)(void* totals, const void* line, int64_t count, bool starts, int64_t stride,
+                int64_t lines);
   // `rows` rows, `stride` elements apart, into a row of totals.
   void (*across)(void* totals, const void* row, int64_t count, int64_t stride, int rows);
   // For positions: the first place in a line that holds `*value`, and a step of `across` that notes
@@ -36,27 +38,35 @@ struct Fold {
   TENTACL_INLINE V operator()(V a, V b) const {
     if constexpr (kKind == Reduce::Sum) return a + b;
     if constexpr (kKind == Reduce::Product) return a * b;
-    return kKind == Reduce::Max ? maximum(a, b) : minimum(a, b);
+    // The first argument is tested for NaN, which must not hold up the running value.
+    return kKind == Reduce::Max ? maximum(b, a) : minimum(b, a);
   }
 
-  static void along(void* total, const void* line, int64_t count, bool starts) {
+  static void along(void* totals, const void* line, int64_t count, bool starts, int64_t stride,
+                    int64_t lines) {
     const T* x = static_cast<const T*>(line);
-    const Vec<T> neutral = splat(kKind == Reduce::Sum       ? T(0)
-                                 : kKind == Reduce::Product ? T(1)
-                                                            : x[0]);
-    const T value = fold_lanes(fold_line(x, count, neutral, kUnchanged, Fold()), Fold())[0];
-    T& result = *static_cast<T*>(total);
-    result = starts ? value : T(Fold()(result, value));
+    for (T *total = static_cast<T*>(totals), *end = total + lines; total < end;
+         ++total, x += stride) {
+      const Vec<T> neutral = splat(kKind == Reduce::Sum       ? T(0)
+                                   : kKind == Reduce::Product ? T(1)
+                                                              : x[0]);
+      const T value =
+          fold_lanes(fold_line<kPrefetchBytes>(x, count, neutral, kUnchanged, Fold()), Fold())[0];
+      *total = starts ? value : T(Fold()(*total, value));
+    }
   }
 
   static void across(void* totals, const void* row, int64_t count, int64_t stride, int rows) {
     const T* x = static_cast<const T*>(row);
     T* to = static_cast<T*>(totals);
-    for_each_vector<kLanes<T>>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-      Vec<T> value = load(x + i, lanes);
-      for (int r = 1; r < rows; ++r) value = Fold()(value, load(x + r * stride + i, lanes));
-      store(to + i, Fold()(load(to + i, lanes), value), lanes);
-    });
+    const auto fold_rows = [&](auto height) TENTACL_LAMBDA {
+      for_each_vector<kLanes<T>>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+        Vec<T> value = load(x + i, lanes);
+        for (int r = 1; r < height; ++r) value = Fold()(value, load(x + r * stride + i, lanes));
+        store(to + i, Fold()(load(to + i, lanes), value), lanes);
+      });
+    };
+    rows == kRowsAtOnce ? fold_rows(std::integral_constant<int, kRowsAtOnce>()) : fold_rows(rows);
   }
 
   static int64_t find(const void* value, const void* line, int64_t count) {
@@ -113,15 +123,19 @@ bool sums_bytes(const Reduce& step, const Operands& operands, bool along) {
 // These always add to what the totals hold.
 template <class T>
 struct ByteSum {
-  static void along(void* total, const void* line, int64_t count, bool) {
+  static void along(void* totals, const void* first, int64_t count, bool, int64_t stride,
+                    int64_t lines) {
     const Vec<int32_t> ones = splat(0x01010101), zero{};
-    Vec<int32_t> sums{};
-    for_each_vector<kVectorBytes>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-      const auto x = Vec<int32_t>(load(static_cast<const T*>(line) + i, lanes));
-      sums += std::is_signed_v<T> ? add_byte_products<false>(ones, x, zero)
-                                  : add_byte_products<false>(x, ones, zero);
-    });
-    *static_cast<int32_t*>(total) += sum_of_lanes(sums);
+    for (int64_t line = 0; line < lines; ++line) {
+      const T* from = static_cast<const T*>(first) + line * stride;
+      Vec<int32_t> sums{};
+      for_each_vector<kVectorBytes>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+        const auto x = Vec<int32_t>(load(from + i, lanes));
+        sums += std::is_signed_v<T> ? add_byte_products<false>(ones, x, zero)
+                                    : add_byte_products<false>(x, ones, zero);
+      });
+      static_cast<int32_t*>(totals)[line] += sum_of_lanes(sums);
+    }
   }
 
   static void across(void* totals, const void* row, int64_t count, int64_t stride, int rows) {
@@ -154,6 +168,7 @@ class Reduction final : public Kernel {
         sources_(operands.size() - 1),
         along_(along),
         finds_(step.finds_position()),
+        is_unmapped_(step.map.is_identity()),
         direct_(widens_ || (step.map.is_identity() &&
                             (along ? lines_.strides[0].along : lines_.strides[0].across) == 1)) {}
 
@@ -195,12 +210,16 @@ class Reduction final : public Kernel {
         copy_block(size, {scratch.tiles + i * kTileBytes, 0, 1}, {first, 0, stride}, 1, count);
       inputs.push_back(stride == 1 ? first : scratch.tiles + i * kTileBytes);
     }
+    if (is_unmapped_) return inputs[0];
     map_.run(scratch.map, inputs.data(), scratch.tiles + sources_ * kTileBytes, count);
     return scratch.tiles + sources_ * kTileBytes;
   }
 
   void fold_along(const Scratch& scratch, std::byte* const* pointers, int64_t count) const {
-    const int64_t length = lines_.length, piece = !direct_ ? kTile : finds_ ? kBundle : length;
+    const int64_t length = lines_.length, piece = direct_ ? kBundle : kTile;
+    if (direct_ && !finds_)
+      return folder_.along(scratch.totals, pointers[0], length, true, lines_.strides[0].across,
+                           count);
     for (int64_t line = 0; line < count; ++line) {
       std::byte* total = scratch.totals + line * size_;
       // A position is looked for only in the last piece that changed the extreme.
@@ -209,12 +228,12 @@ class Reduction final : public Kernel {
         const int64_t size = std::min(piece, length - k);
         const void* x = values(scratch, pointers, line, k, size);
         if (!finds_ || k == 0) {
-          folder_.along(total, x, size, k == 0);
+          folder_.along(total, x, size, k == 0, 0, 1);
           continue;
         }
         uint64_t extreme;
         int32_t improved = 0;
-        folder_.along(&extreme, x, size, true);
+        folder_.along(&extreme, x, size, true, 0, 1);
         folder_.improve(total, &improved, &extreme, 1, 1);
         if (improved) best_piece = k;
       }
@@ -227,11 +246,13 @@ class Reduction final : public Kernel {
 
   void fold_across(const Scratch& scratch, std::byte* const* pointers, int64_t count) const {
     const int64_t piece = direct_ ? count : kTile;
+    // Rows that are read in turn are separate streams of memory, unless they are short.
+    const bool is_narrow = std::abs(lines_.strides[0].along) * lines_.strides[0].size <= 256;
+    const int64_t most_rows = is_narrow ? 32 : widens_ ? 8 : kRowsAtOnce;
     if (finds_) std::fill_n(scratch.positions, count, 0);
     for (int64_t k = 0, rows; k < lines_.length; k += rows) {
       const bool starts = k == 0 && !widens_;
-      rows =
-          starts || finds_ || !direct_ ? 1 : std::min<int64_t>(widens_ ? 8 : 4, lines_.length - k);
+      rows = starts || finds_ || !direct_ ? 1 : std::min(most_rows, lines_.length - k);
       for (int64_t line = 0; line < count; line += piece) {
         const int64_t size = std::min(piece, count - line);
         const void* x = values(scratch, pointers, line, k, size);
@@ -264,7 +285,7 @@ class Reduction final : public Kernel {
   const Folder folder_;
   const int size_;
   const size_t sources_;
-  const bool along_, finds_, direct_;
+  const bool along_, finds_, is_unmapped_, direct_;
 };
 
 }  // namespace

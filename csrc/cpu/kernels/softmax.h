@@ -20,6 +20,8 @@ TENTACL_INLINE void softmax_line(const T* x, T* y, int64_t length, T scale, bool
   V most = greatest_of(x, length);
   if (safe && most[0] == -INFINITY) most = V{};
   const auto powers = [&](V value, int64_t i, auto lanes) TENTACL_LAMBDA {
+    prefetch_next_line(x, length, i);
+    prefetch_next_line(y, length, i);
     const V power = math::exp((value - most) * scale);
     store(y + i, power, lanes);
     return power;

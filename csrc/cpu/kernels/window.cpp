@@ -58,16 +58,16 @@ class WindowKernel : public Kernel {
   // The windows are neighbours along one axis. tap(across, along) gives the vector that lies
   // `along` input positions from the start of the first, and weight(across, k) that of tap k.
   // divisor(w) is for an average.
-  template <bool kSquare = false, class Tap, class Weight, class Divisor>
-  TENTACL_INLINE void reduce(V (&results)[kWindows], const WindowAxis& across_axis,
+  template <bool kSquare = false, int kCount, class Tap, class Weight, class Divisor>
+  TENTACL_INLINE void reduce(V (&results)[kCount], const WindowAxis& across_axis,
                              const WindowAxis& axis, V bias, const Tap& tap, const Weight& weight,
                              const Divisor& divisor) const {
-    const auto each = [](const auto& body) TENTACL_LAMBDA { unroll<kWindows>(body); };
+    const auto each = [](const auto& body) TENTACL_LAMBDA { unroll<kCount>(body); };
     each([&](int w)
              TENTACL_LAMBDA { results[w] = kReduction == Window::Max ? splat(kPadding) : bias; });
     // A window of any size is summed in two levels, which keeps the rounding error small.
     constexpr bool kTwoLevels = kKnown.taps == 0 && kReduction != Window::Max;
-    V recent[kWindows] = {};
+    V recent[kCount] = {};
     const auto settle = [&]() TENTACL_LAMBDA {
       if (kTwoLevels)
         each([&](int w) TENTACL_LAMBDA { results[w] += std::exchange(recent[w], V{}); });
@@ -81,7 +81,7 @@ class WindowKernel : public Kernel {
         if constexpr (kReduction == Window::Depthwise) total = fma(value, weight(across, k), total);
       };
       if constexpr (kKnown.taps > 0) {
-        unroll<(kWindows - 1) * kKnown.stride + kKnown.taps>([&](auto along) TENTACL_LAMBDA {
+        unroll<(kCount - 1) * kKnown.stride + kKnown.taps>([&](auto along) TENTACL_LAMBDA {
           const V value = in_register(tap(across, along));
           each([&](auto w) TENTACL_LAMBDA {
             constexpr int k = along - w * kKnown.stride;
@@ -136,13 +136,14 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
 
  public:
   Channels(const Window& window, const Operands& operands)
-      : Base(window, operands), table_stride_(window.requantize.row_stride) {}
+      : Base(window, operands), table_stride_(window.requantize.row_stride) {
+    const double row_taps = double(shape_[2]) * shape_[3] * y_.kernel * x_.kernel;
+    task_rows_ = even_piece(ceil_div(shape_[0] * shape_[1], this->threads_),
+                            std::max(1.0, kTaskTaps / row_taps));
+  }
 
   void run(const Address* operands) const override {
-    const int64_t rows = shape_[0] * shape_[1];
-    const double row_taps = double(shape_[2]) * shape_[3] * y_.kernel * x_.kernel;
-    const int64_t task_rows =
-        even_piece(ceil_div(rows, this->threads_), std::max(1.0, kTaskTaps / row_taps));
+    const int64_t rows = shape_[0] * shape_[1], task_rows = task_rows_;
     parallel_for(ceil_div(rows, task_rows), this->threads_, [&](int64_t task) {
       std::byte* scratch = thread_scratch(epilogue_.scratch_bytes());
       epilogue_.begin(scratch);
@@ -150,7 +151,11 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
         const int64_t image = row / shape_[1], oy = row % shape_[1];
         Stored* to =
             operands[this->result_].template host<Stored>() + image * out_[0] + oy * out_[1];
-        run_row(operands, operands[0].host<Stored>() + image * in_[0], to, oy);
+        const Stored* from = operands[0].host<Stored>() + image * in_[0];
+        // Streaming audio models have rows of one output.
+        constexpr int kFewest = kReduction == Window::Depthwise && sizeof(T) == 4 ? 1 : kWindows;
+        shape_[2] == 1 ? run_row<kFewest>(operands, from, to, oy)
+                       : run_row<kWindows>(operands, from, to, oy);
         if constexpr (!kQuantized) epilogue_.finish(scratch, to, shape_[2], out_[2], shape_[3]);
       }
     });
@@ -158,6 +163,7 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
 
  private:
   // Each vector of channels goes along a stretch of the row.
+  template <int kCount>
   void run_row(const Address* operands, const Stored* image, Stored* row, int64_t oy) const {
     constexpr int64_t kStretchBytes = 8 << 10;
     const T *weights = this->weights(operands), *biases = this->biases(operands);
@@ -166,9 +172,9 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
                   outputs = shape_[2];
     const int64_t weight_down = this->weight_[1], weight_across = this->weight_[2];
     const int64_t stride = x_.stride, origin = x_.start(0),
-                  reach = (kWindows - 1) * stride + x_.span();
+                  reach = (kCount - 1) * stride + x_.span();
     const int64_t stretch =
-        round_up(std::max<int64_t>(kStretchBytes / (shape_[3] * sizeof(Stored)), 16), kWindows);
+        round_up(std::max<int64_t>(kStretchBytes / (shape_[3] * sizeof(Stored)), 16), kCount);
     const bool has_all_rows = top >= 0 && top + y_.span() <= height;
     const V padding =
         splat(kQuantized ? biases[Requantize::Padding * table_stride_] : Base::kPadding);
@@ -182,10 +188,10 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
           if constexpr (kQuantized) return Requantizer(biases + c, table_stride_, lanes);
           if constexpr (!kQuantized) return 0;
         }();
-        for (int64_t first = begin; first < std::min(begin + stretch, outputs); first += kWindows) {
+        for (int64_t first = begin; first < std::min(begin + stretch, outputs); first += kCount) {
           const int64_t left = origin + first * stride;
           const Stored* const corner = image + top * in_[1] + left * pitch + c;
-          V results[kWindows];
+          V results[kCount];
           const auto reduce = [&](const auto& inside) TENTACL_LAMBDA {
             this->template reduce<(kKnown.taps > 0)>(
                 results, y_, x_, bias,
@@ -208,7 +214,7 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
                      uint64_t(left + x) < uint64_t(width);
             });
           }
-          unroll<kWindows>([&](int w) TENTACL_LAMBDA {
+          unroll<kCount>([&](int w) TENTACL_LAMBDA {
             if (w > 0 && first + w >= outputs) return;
             Stored* to = row + (first + w) * out_pitch + c;
             if constexpr (kQuantized) finish.store(to, results[w], lanes);
@@ -220,6 +226,7 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
   }
 
   const int64_t table_stride_;
+  int64_t task_rows_;
 };
 
 // The rows of one plane that some output rows need, copied with their padding. Columns are dealt

@@ -1,0 +1,78 @@
+// Cuts operands of one shape into tiles of their last two axes, and deals those into tasks.
+#pragma once
+
+#include "cpu/kernels/odometer.h"
+
+namespace tentacl::cpu::TENTACL_ISA {
+
+// About as many elements as a task of simple work should have: enough to hide its own cost, and
+// few enough to keep the threads level.
+inline int64_t task_elements(int64_t count, int threads) {
+  constexpr int64_t kMost = 64 << 10, kUnit = 512;
+  return round_up(ceil_div(count, threads * ceil_div(count, threads * kMost)), kUnit);
+}
+
+class TileGrid {
+ public:
+  struct Layout {
+    int size;  // Of an element, which the strides count.
+    int64_t row_stride, column_stride;
+
+    bool is_contiguous(int64_t rows, int64_t columns) const {
+      return column_stride == 1 && (rows == 1 || row_stride == columns);
+    }
+  };
+
+  // A tile has at most `area` elements, and is as wide as `least_rows` and `most_columns` allow.
+  TileGrid(Operands operands, int64_t area, int64_t least_rows, int threads,
+           int64_t most_columns = INT64_MAX) {
+    for (Operand& operand : operands) {
+      if (operand.rank() == 1) operand = operand.with_axis(0);
+    }
+    tiles_ = operands.back().shape();
+    const int down = tiles_.size() - 2, along = down + 1;
+    rows_ = tiles_[down];
+    columns_ = tiles_[along];
+    tile_columns_ = std::min({columns_, area / std::min(rows_, least_rows), most_columns});
+    tile_rows_ = std::min(rows_, most_columns == INT64_MAX ? area / tile_columns_ : least_rows);
+    tiles_[down] = ceil_div(rows_, tile_rows_);
+    tiles_[along] = ceil_div(columns_, tile_columns_);
+    count_ = tiles_.product();
+    tasks_ = std::min(count_, ceil_div(operands.back().info.size(),
+                                       task_elements(operands.back().info.size(), threads)));
+    per_task_ = ceil_div(count_, tasks_);
+    tasks_ = ceil_div(count_, per_task_);
+    for (const Operand& operand : operands) {
+      Dims steps = operand.strides();
+      layouts.push_back({size_of(operand.dtype()), steps[down], steps[along]});
+      steps[down] *= tile_rows_;
+      steps[along] *= tile_columns_;
+      for (int64_t& step : steps) step *= layouts.back().size;
+      steps_.push_back(steps);
+    }
+  }
+
+  int64_t tasks() const { return tasks_; }
+  int64_t tile_area() const { return tile_rows_ * tile_columns_; }
+
+  // Calls body(offsets, rows, columns), with each operand's offset in bytes.
+  template <class Body>
+  void for_each_tile(int64_t task, const Body& body) const {
+    const int down = tiles_.size() - 2;
+    Odometer tile(tiles_, steps_, task * per_task_);
+    for (int64_t left = std::min(per_task_, count_ - task * per_task_); left > 0; --left) {
+      body(tile.offsets.data(), std::min(tile_rows_, rows_ - tile.index[down] * tile_rows_),
+           std::min(tile_columns_, columns_ - tile.index.back() * tile_columns_));
+      if (left > 1) tile.advance();
+    }
+  }
+
+  std::vector<Layout> layouts;
+
+ private:
+  int64_t rows_, columns_, tile_rows_, tile_columns_, count_, tasks_, per_task_;
+  Dims tiles_;
+  std::vector<Dims> steps_;
+};
+
+}  // namespace tentacl::cpu::TENTACL_ISA
