@@ -25,6 +25,8 @@ void transpose_block(Block<T> to, Block<const T> from, int64_t rows, int64_t col
       if (height == N && width == N) {
         unroll<N>([&](auto i) TENTACL_LAMBDA {
           square[i] = load<T, N>(source);
+          // The next few columns start too often for the hardware's prefetchers.
+          __builtin_prefetch(source + N * from.column_stride, 0, 2);
           source += from.column_stride;
         });
         transpose(square);

@@ -257,6 +257,7 @@ class ChannelsFirst final : public BlockedGemm<T> {
   void fill_panel(const T* image, Piece piece, T* panel) const override {
     const int64_t taps = y_.kernel * x_.kernel, channels = piece.depth / taps;
     const int64_t channel_stride = taps * piece.panel_stride();
+    const int64_t tap_row_stride = x_.kernel * piece.panel_stride();
     image += piece.k / taps * strides_[3];
     const auto zero = [&](T* to, int64_t count) TENTACL_LAMBDA {
       for (int64_t c = 0; count > 0 && c < channels; ++c) fill(to + c * channel_stride, T(), count);
@@ -264,24 +265,35 @@ class ChannelsFirst final : public BlockedGemm<T> {
     int64_t oy = piece.first / x_.output, ox = piece.first % x_.output;
     for (int64_t done = 0; done < piece.count; ox = 0, ++oy) {
       const int64_t count = std::min(x_.output - ox, piece.count - done);
+      const auto taps_before = [&](int64_t edge) {
+        return ceil_div(std::clamp<int64_t>(edge - y_.start(oy), 0, y_.span()), y_.dilation);
+      };
+      const int64_t top = taps_before(0), bottom = taps_before(y_.input);
       for (int64_t kx = 0; kx < x_.kernel; ++kx) {
         const int64_t x = x_.start(ox) + kx * x_.dilation;
         const auto pixels_before = [&](int64_t edge) {
-          return std::min(ceil_div(std::max<int64_t>(edge - x, 0), x_.stride), count);
+          if (edge - x > (count - 1) * x_.stride) return count;
+          return edge > x ? ceil_div(edge - x, x_.stride) : 0;
         };
         const int64_t low = pixels_before(0), high = pixels_before(x_.input);
+        T* const column = panel + kx * piece.panel_stride() + done;
         for (int64_t ky = 0; ky < y_.kernel; ++ky) {
-          const int64_t y = y_.start(oy) + ky * y_.dilation;
-          T* to = panel + (ky * x_.kernel + kx) * piece.panel_stride() + done;
-          if (y < 0 || y >= y_.input) {
-            zero(to, count);
-            continue;
-          }
-          const T* from = image + y * strides_[1] + (x + low * x_.stride) * strides_[2];
-          zero(to, low);
-          copy_block<T>({to + low, channel_stride, 1}, {from, strides_[3], x_.stride * strides_[2]},
-                        channels, high - low);
-          zero(to + high, count - high);
+          const bool inside = ky >= top && ky < bottom;
+          zero(column + ky * tap_row_stride, inside ? low : count);
+          if (inside) zero(column + ky * tap_row_stride + high, count - high);
+        }
+        // The longer of the two axes goes in one call.
+        struct Axis {
+          int64_t count, to, from;
+        } outer{bottom - top, tap_row_stride, y_.dilation * strides_[1]},
+            inner{channels, channel_stride, strides_[3]};
+        const T* from = image + (y_.start(oy) + top * y_.dilation) * strides_[1] +
+                        (x + low * x_.stride) * strides_[2];
+        if (outer.count > inner.count) std::swap(outer, inner);
+        for (int64_t i = 0; i < outer.count; ++i) {
+          copy_block<T>({column + top * tap_row_stride + low + i * outer.to, inner.to, 1},
+                        {from + i * outer.from, inner.from, x_.stride * strides_[2]}, inner.count,
+                        high - low);
         }
       }
       done += count;

@@ -60,10 +60,8 @@ class RowNormalization final : public Kernel {
   }
 
   T squares_about(const T* x, T mean) const {
-    return sum(x, [&](V value, int64_t i, auto) TENTACL_LAMBDA {
-      prefetch_next_line(x, lines_.length, i);
-      return (value - mean) * (value - mean);
-    });
+    return sum(
+        x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return (value - mean) * (value - mean); });
   }
 
   // The mean, and the sum of squares about it. The mean is summed as distances from a pivot, and
@@ -109,6 +107,8 @@ class RowNormalization final : public Kernel {
             const auto at = [&](const Affine& term) TENTACL_LAMBDA {
               return term.varying ? load(term.varying + i, lanes) : term.constant;
             };
+            prefetch_next_line(x + first, lines_.length, i);
+            prefetch_next_line(y, lines_.length, i);
             store(y + i, fma((load(x + first + i, lanes) - mean) * factor, at(weight), at(bias)),
                   lanes);
           });
