@@ -148,8 +148,7 @@ bool lower_byte_convolution(const QuantizedProduct& quantized, const Axes& axes,
   }
   if (!quantized.can_pack()) return false;
   add_dense(quantized.recipe, axes, groups,
-            quantized.packed(x, quantized.weight().permuted(weight_order), dst, groups,
-                             Dims::filled(4, 0), x.shape()));
+            quantized.packed(x, quantized.weight().permuted(weight_order), dst, groups));
   return true;
 }
 

@@ -1,5 +1,3 @@
-#include "ops/movement.h"
-
 #include <utility>
 
 #include "ops/definition.h"
@@ -8,6 +6,24 @@
 
 namespace tentacl {
 namespace {
+
+// The part of dst that has `inner`'s shape and begins at `before`.
+Operand window_of(Operand dst, const Dims& before, const Dims& inner) {
+  for (int axis = 0; axis < dst.rank(); ++axis) dst = dst.slice(axis, before[axis], inner[axis]);
+  return dst;
+}
+
+// Calls `write` for each of the boxes that make up dst outside that window.
+void for_each_border(const Operand& dst, const Dims& before, const Dims& inner,
+                     const std::function<void(const Operand&)>& write) {
+  Operand rest = dst;
+  for (const int axis : dst.info.memory_order()) {
+    const int64_t end = before[axis] + inner[axis];
+    write(rest.slice(axis, 0, before[axis]));
+    write(rest.slice(axis, end, rest.shape()[axis] - end));
+    rest = rest.slice(axis, before[axis], inner[axis]);
+  }
+}
 
 // Behind asarray, Tensor.to, Tensor.numpy and assignment to a sub-tensor.
 void define_copy(Definition& op, Attrs& attrs) {
@@ -253,22 +269,6 @@ constexpr OperatorRow kOperators[] = {
 };
 
 }  // namespace
-
-Operand window_of(Operand dst, const Dims& before, const Dims& inner) {
-  for (int axis = 0; axis < dst.rank(); ++axis) dst = dst.slice(axis, before[axis], inner[axis]);
-  return dst;
-}
-
-void for_each_border(const Operand& dst, const Dims& before, const Dims& inner,
-                     const std::function<void(const Operand&)>& write) {
-  Operand rest = dst;
-  for (const int axis : dst.info.memory_order()) {
-    const int64_t end = before[axis] + inner[axis];
-    write(rest.slice(axis, 0, before[axis]));
-    write(rest.slice(axis, end, rest.shape()[axis] - end));
-    rest = rest.slice(axis, before[axis], inner[axis]);
-  }
-}
 
 std::span<const OperatorRow> movement_operators() { return kOperators; }
 

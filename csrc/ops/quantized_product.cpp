@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "ops/movement.h"
 #include "ops/reduce.h"
 
 namespace tentacl {
@@ -163,8 +162,7 @@ bool QuantizedProduct::can_pack() const {
 }
 
 Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const Operand& dst,
-                                 int64_t groups, const Dims& before, const Dims& padded,
-                                 bool centers) const {
+                                 int64_t groups, bool centers) const {
   const int64_t depth = weight.shape().back();
   const Dims grouped{groups, round_up(depth, 4)};
   const int shift = x.dtype() == DType::Int8 ? 128 : 0;
@@ -173,23 +171,20 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
                  .has_weight_zero = !is_symmetric()};
 
   Operand bytes = x.split(x.rank() - 1, groups, depth);
-  const Dims shape = padded.first(x.rank() - 1) + grouped;
-  how.flips = shift != 0 && recipe.device().is_host && !centers;
+  const Dims shape = x.shape().first(x.rank() - 1) + grouped;
+  how.flips = shift != 0 && !centers;
   if (const int copy_shift = how.flips ? 0 : shift; copy_shift || !is_words_already(bytes, shape)) {
     const Operand copy = recipe.temporary({shape, DType::UInt8});
-    const Dims corner = before + Dims{0};
-    const auto zero_point = [&](const Operand& border) {
+    // Spare channels are scattered, and quicker to fill along with everything else.
+    if (grouped[1] != depth) {
       recipe.map(
           {q_.zero_point(src_, 0)}, [&](const Values& in) { return in[0].cast(kInt) + copy_shift; },
-          border);
-    };
-    // Spare channels are scattered, and quicker to fill along with everything else.
-    grouped[1] != depth ? zero_point(copy)
-                        : for_each_border(copy, corner, bytes.shape(), zero_point);
+          copy);
+    }
     recipe.map(
         {bytes.reinterpreted(DType::UInt8)},
         [&](const Values& in) { return copy_shift ? in[0] ^ copy_shift : in[0]; },
-        window_of(copy, corner, bytes.shape()));
+        copy.slice(x.rank(), 0, depth));
     bytes = copy;
   }
 

@@ -19,11 +19,10 @@ class QuantizedProduct {
   void lower_widened(const ProductRules& rules, const Operand& dst) const;
 
   // For the quantised form of Gemm and Conv. x and the weight have the summed axis last, in
-  // `groups` parts; the weight has the outputs first. x is padded to `padded`, starting at
-  // `before`.
+  // `groups` parts; the weight has the outputs first.
   bool can_pack() const;
   Product packed(const Operand& x, const Operand& weight, const Operand& dst, int64_t groups,
-                 const Dims& before, const Dims& padded, bool centers = false) const;
+                 bool centers = false) const;
 
   // Whether a product of x's rows is quicker with Requantize::centers than by summing the weight.
   bool should_center() const;

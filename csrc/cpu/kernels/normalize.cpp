@@ -107,6 +107,8 @@ class RowNormalization final : public Kernel {
             const auto at = [&](const Affine& term) TENTACL_LAMBDA {
               return term.varying ? load(term.varying + i, lanes) : term.constant;
             };
+            prefetch_next_line(x + first, lines_.length, i);
+            prefetch_next_line(y, lines_.length, i);
             store(y + i, fma((load(x + first + i, lanes) - mean) * factor, at(weight), at(bias)),
                   lanes);
           });
