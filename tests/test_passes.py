@@ -286,6 +286,54 @@ def test_float16_is_stored_between_float32_ends(backend):
     assert pool.launches > 1 or pool.bytes == 2 * 8 * 16 * (8 * 8 + 4 * 4)
 
 
+def test_a_tiny_bias_does_not_keep_a_product_from_float16():
+    weight, bias, x = f32(4, 4), f32(4) * np.float32(1e-9), f32(4)
+    model = tc.compile(lambda x: tc.linear(x, weight, bias), device="cpu", precision="float16")
+    np.testing.assert_array_equal(model(x), model(x).astype("float16"))
+
+
+def test_float16_layers_need_no_widening_copies(opencl):
+    first, second, gain = filters(8, 3, 8), f32(1, 3, 3, 8), f32(8)
+
+    def layers(x):
+        y = tc.depthwise_conv2d(tc.relu(tc.conv2d(x, first, padding=1)), second)
+        return tc.layer_norm(tc.max_pool2d(y, 2), 8, gain)
+
+    model = tc.compile(layers, device=opencl, precision="float16")
+    x = f32(1, 8, 8, 8)
+    assert not any("elementwise" in s.kernel for s in model.plan(x).steps if s.op != "astype")
+    np.testing.assert_allclose(model(x), layers(x), atol=2e-2)
+
+
+@pytest.mark.parametrize(
+    ("formula", "fused"),
+    [
+        (lambda y: y * (tc.erf(y / 2**0.5) + 1) * 0.5, ("gelu",)),
+        (lambda y: y / 2 * (1 + tc.erf(y * 0.5**0.5)), ("gelu",)),
+        (lambda y: (0.5 * (1 + tc.erf(y / 2**0.5))) * y, ("gelu",)),
+        (lambda y: y * (tc.erf(y / 1.41) + 1), ("divide", "erf", "add", "multiply")),
+        (lambda y: y * (tc.erf(y / 2**0.5) + 1), ("divide", "erf", "add", "multiply")),
+    ],
+)
+def test_only_gelu_is_taken_for_gelu(formula, fused):
+    weight = f32(6, 5)
+    (step,) = steps_of(lambda x: formula(tc.linear(x, weight)), f32(3, 5))
+    assert step.fused == fused
+
+
+def test_self_attention_is_two_steps(backend):
+    layers = [(f32(width, 16) / 4, f32(width)) for width in (16, 16, 24)]
+
+    def attention(x):
+        query, key, value = (
+            tc.linear(x, *layer).reshape(2, 9, 2, -1).transpose(0, 2, 1, 3) for layer in layers
+        )
+        return tc.matmul(tc.softmax(tc.matmul(query * 0.6, key.swapaxes(2, 3) * 0.6)), value)
+
+    ops = ops_of(attention, f32(2, 9, 16), device=backend)
+    assert ops == ["linear", "scaled_dot_product_attention"]
+
+
 def test_a_float16_network_keeps_float32_between_its_products(backend):
     first, second = np.full((4, 4), 300, "float16"), np.full((4, 2), 2**-10, "float16")
     model = tc.compile(lambda x: tc.matmul(tc.relu(tc.matmul(x, first)), second), device=backend)

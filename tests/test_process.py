@@ -41,6 +41,16 @@ def test_the_cpu_works_without_opencl(variable, tmp_path):
     assert refusal.startswith('there is no device "opencl": ')
 
 
+def test_the_portable_switch_leaves_tensor_cores_out(opencl):
+    code = f"""
+        x = np.ones((256, 256), "float16")
+        print(*(step.kernel for step in tc.compile(tc.matmul, device="{opencl}").plan(x, x).steps))
+    """
+    kernels = run(code, TENTACL_OPENCL_PORTABLE=1)
+    assert "gemm." in kernels
+    assert "tensor" not in kernels
+
+
 def test_import_and_auto_calls_load_nothing_but_numpy():
     code = """
         import sys

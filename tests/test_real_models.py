@@ -24,6 +24,7 @@ MODELS = (
     sorted(p for p in Path(FOLDER).iterdir() if p.suffix in (".onnx", ".tflite")) if FOLDER else []
 )
 STATEFUL_RUNS = 12
+FLOAT_CLASSIFIERS = {"mobilenet_v1_025_224_f32", "tiny_resnet8_f32", "tiny_vww_f32"}
 __test__ = bool(MODELS)  # Or pytest would report each test as skipped.
 # Of the largest value, or of 1 if that is greater. float16 has three digits, and rounds each layer.
 TOLERANCES = {"float32": 1e-4, "float64": 1e-4, "float16": 1e-2}
@@ -44,7 +45,9 @@ def has_integer_activations(path):
 
 def pytest_generate_tests(metafunc):
     name, paths = "path", MODELS
-    if name not in metafunc.fixturenames:
+    if "classifier" in metafunc.fixturenames:
+        name, paths = "classifier", [p for p in MODELS if p.stem in FLOAT_CLASSIFIERS]
+    elif name not in metafunc.fixturenames:
         name = "quantized_tflite"
         paths = [p for p in MODELS if p.suffix == ".tflite" and has_integer_activations(p)]
     metafunc.parametrize(name, paths, ids=[path.name for path in paths])
@@ -144,6 +147,13 @@ def test_model(backend, rng, path):
     model.reset()
     for again, result in zip(model.run(first).values(), first_results, strict=True):
         np.testing.assert_array_equal(again, result)
+
+
+def test_float16_finds_the_same_class(backend, rng, classifier):
+    full, half = (tc.load(classifier, backend, precision=each) for each in ("float32", "float16"))
+    (described,) = described_inputs(classifier, full)
+    x = example(classifier, described, rng)
+    assert half(x).argmax() == full(x).argmax()
 
 
 def with_operators_apart(content):
