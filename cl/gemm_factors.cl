@@ -74,9 +74,9 @@ INLINE int run_step(int mode, int lines, int q) {
   return mode & ALONG_DEPTH ? index % (TILE_DEPTH / RUN) * RUN : index / (lines / RUN);
 }
 
-// Lines past the edge repeat the last ones; their results are never stored.
-INLINE Place find_line(int mode, Problem p, Factor factor, index_t first, index_t own) {
-  index_t line = min(first + own, factor.lines - (mode == VECTOR ? RUN : 1));
+// The first of `count` lines. Those past the edge repeat the last ones; their results are never stored.
+INLINE Place find_line(int mode, Problem p, Factor factor, index_t first, index_t own, int count) {
+  index_t line = min(first + own, factor.lines - count);
 #if CONVOLUTION
   if (mode & PATCHES) return window_corner(p.patches, line);
 #elif BLOCK
@@ -90,7 +90,7 @@ INLINE void find_lines(int mode, int lines, Problem p, Factor factor, index_t fi
                        Place* places) {
   EACH_RUN(lines) EACH_IN_RUN {
     const int own = run_line(mode, lines, q) + (mode & ALONG_DEPTH ? 0 : i);
-    places[q * RUN + i] = find_line(mode, p, factor, first, own);
+    places[q * RUN + i] = find_line(mode, p, factor, first, own, mode == VECTOR ? RUN : 1);
   }
 }
 

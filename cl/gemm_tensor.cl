@@ -86,8 +86,8 @@ INLINE uint4 split_floats(uint4* words, bool is_a) {
 // The parts of an infinite or a huge number are NaN. This is the sum without splitting.
 INLINE float plain_sum(Problem p, Share share, global const float* a, global const float* b,
                        index_t row, index_t column, int slice) {
-  const Place a_line = find_line(A_MODE, p, p.a, share.first_row, row),
-              b_line = find_line(B_MODE, p, p.b, share.first_column, column);
+  const Place a_line = find_line(A_MODE, p, p.a, share.first_row, row, 1),
+              b_line = find_line(B_MODE, p, p.b, share.first_column, column, 1);
   float sum = 0;
   ROLLED for (index_t k = share.begin; k < share.end && !isnan(sum); ++k) {
     if (k / 8 % SLICES != slice) continue;

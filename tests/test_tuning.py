@@ -162,7 +162,7 @@ def test_the_command_reports_what_it_rejects(process, model_file):
     *_, row, summary = process("FLAGS = []\n", command).splitlines()
     assert "winograd" in row
     assert summary.startswith("1 of 1 kernels changed")
-    all_wrong = r'native.plant_fault("FP_CONTRACT OFF", "FP_CONTRACT OFF\nreturn 0;")' + "\n"
+    all_wrong = 'native.plant_fault("clamped(sum,", "clamped(0 * sum,")\n'
     assert process(all_wrong, "FLAGS = []\n", command, "print(status)").endswith("\n1")
 
 

@@ -74,7 +74,7 @@ bool suits(const Tile& tile, const ProductSize& size) {
   if (!tile.uses_tensor_cores()) return true;
   // Float32 has two sets of sums, for which the largest parts leave no registers.
   if (size.dtype == DType::Float32) return tile.part_rows * tile.part_columns <= 64 * 32;
-  return size.is_bytes || size.dtype == DType::Float16;
+  return size.is_bytes ? !is_forced("bytes.widened") : size.dtype == DType::Float16;
 }
 
 double group_count(const ProductSize& size, const Tiling& tiling) {
