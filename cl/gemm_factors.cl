@@ -74,7 +74,8 @@ INLINE int run_step(int mode, int lines, int q) {
   return mode & ALONG_DEPTH ? index % (TILE_DEPTH / RUN) * RUN : index / (lines / RUN);
 }
 
-// The first of `count` lines. Those past the edge repeat the last ones; their results are never stored.
+// The first of `count` lines. Those past the edge repeat the last ones; their results are never
+// stored.
 INLINE Place find_line(int mode, Problem p, Factor factor, index_t first, index_t own, int count) {
   index_t line = min(first + own, factor.lines - count);
 #if CONVOLUTION

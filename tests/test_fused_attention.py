@@ -8,7 +8,7 @@ from checks import as_device_view, assert_agrees, check, expected_of, guarded
 from tentacl._core import native
 
 NAME = "scaled_dot_product_attention"
-TILES = ["attend.64x64", "attend.64x64light", "attend.32x64", "attend.16x128"]
+TILES = ["attend.64x64", "attend.32x64", "attend.16x128"]
 small = pytest.mark.small
 
 

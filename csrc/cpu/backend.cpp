@@ -129,7 +129,7 @@ class CpuBackend final : public Backend {
   bool can_hold(const TensorInfo&) const override { return true; }
   int64_t max_allocation() const override { return INT64_MAX; }
   Speed speed() const override {
-    constexpr double kBytesPerSecondPerCore = 12e9;
+    constexpr double kBytesPerSecondPerCore = 25e9;
     return {current_isa().flops * thread_count(), kBytesPerSecondPerCore * thread_count(), 0,
             thread_count() == 1 ? 1 : 4 * thread_count()};
   }

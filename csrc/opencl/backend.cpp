@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "core/thread_pool.h"
 #include "opencl/kernels/kernels.h"
 #include "opencl/transfers.h"
 
@@ -77,8 +78,11 @@ class OpenclBackend final : public Backend {
   int64_t max_allocation() const override { return info_.max_allocation; }
   Speed speed() const override {
     // The bytes are those that cross to or from the host, and the latency is that of a round trip.
-    constexpr double kShareOfPeak = 0.4, kBytesPerSecond = 12e9, kLatency = 80e-6;
-    return {info_.flops * kShareOfPeak, kBytesPerSecond, kLatency, 8 * info_.compute_units};
+    constexpr double kLatency = 30e-6;
+    const double share_of_peak = info_.tensor_speedup > 1 ? 0.7 : 0.4;
+    // Several threads fill a card's bus.
+    const double bytes_per_second = std::min(12e9 * thread_count(), 45e9);
+    return {info_.flops * share_of_peak, bytes_per_second, kLatency, 8 * info_.compute_units};
   }
 
  private:

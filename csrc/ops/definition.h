@@ -42,6 +42,7 @@ struct Definition {
   bool crosses_devices = false;
   // For choosing a device: the arithmetic, and the steps that have to follow one another.
   double flops = 0;
+  double host_speedup = 1;  // On that arithmetic, from multiplying bytes or from Winograd.
   int64_t sequential_steps = 0;
 
   void expect_operands(size_t fewest, size_t most) const;

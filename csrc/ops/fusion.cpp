@@ -97,7 +97,6 @@ Definition compose(Definition first, Definition second, const Dims& order) {
   op.src.insert(op.src.end(), second.src.begin() + 1, second.src.end());
   op.dst = second.dst;
   op.flops = first.flops + second.flops;
-  op.sequential_steps = 2;
   op.lower = [=](Recipe& recipe, const Operands& src, const Operands& dst) {
     const auto middle = src.begin() + first.src.size();
     Operands rest{recipe.temporary(order.empty() ? first.dst[0] : first.dst[0].packed(order))};

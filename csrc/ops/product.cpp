@@ -147,6 +147,7 @@ void define_product(Definition& op, const Activation& activation, const ProductR
   }
   op.first_weight = 1;
   op.flops = 2.0 * rules.shape.product() * rules.terms;
+  if (op.quantization) op.host_speedup = 3;
   if (op.quantization) return define_quantized(op, activation, rules, outputs);
   const DType dtype = activation.result_dtype(promote(op.src)), sum = accumulator_dtype(dtype);
   op.dst = {{rules.shape, dtype}};

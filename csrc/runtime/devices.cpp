@@ -41,21 +41,25 @@ Device* running_gpu() {
 }
 
 bool is_faster_on(Device* gpu, const Workload& workload) {
-  // Large and small GPUs alike do about this many of Speed's flops in the time of a byte.
-  constexpr double kStepsPerRoundTrip = 12, kFlopsPerByte = 8;
   const Speed here = cpu::backend().speed(), there = backend_of(gpu).speed();
   const double shared_seconds =
-      std::max(workload.flops / here.flops, workload.bytes / here.bytes_per_second);
+      workload.host_flops / here.flops + workload.bytes / here.bytes_per_second;
   // Threads meet after each step, so a short one gains only with the root of its length.
   constexpr double kSecondsOfASerialStep = 15e-6;
   const double serial_seconds = shared_seconds * thread_count();
   const double host_seconds =
       std::clamp(std::sqrt(serial_seconds * workload.sequential_steps * kSecondsOfASerialStep),
                  shared_seconds, serial_seconds);
+  // Large and small GPUs alike do about this many of Speed's flops in the time of a byte.
+  constexpr double kStepsPerRoundTrip = 5.5, kFlopsPerByte = 12;
+  // One thread copies a little sooner than several, which have to wake.
+  constexpr double kBytesPerSecondAlone = 12e9, kWakingSeconds = 200e-6;
+  const double crossing_seconds =
+      std::min(workload.crossing_bytes / kBytesPerSecondAlone,
+               kWakingSeconds + workload.crossing_bytes / there.bytes_per_second);
   const double gpu_seconds =
       there.latency_seconds * (1 + workload.sequential_steps / kStepsPerRoundTrip) +
-      std::max(workload.flops, workload.bytes * kFlopsPerByte) / there.flops +
-      workload.crossing_bytes / there.bytes_per_second;
+      std::max(workload.flops, workload.bytes * kFlopsPerByte) / there.flops + crossing_seconds;
   return gpu_seconds < host_seconds;
 }
 
@@ -70,7 +74,8 @@ Backend& device_for_call(const Definition& definition, Device* gpu) {
       bytes += info.unbroadcast().bytes();
     }
   }
-  const Workload workload{definition.flops, bytes, bytes, double(definition.sequential_steps)};
+  const Workload workload{definition.flops, definition.flops / definition.host_speedup, bytes,
+                          bytes, double(definition.sequential_steps)};
   return is_faster_on(gpu, workload) ? backend_of(gpu) : host;
 }
 

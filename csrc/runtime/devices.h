@@ -24,6 +24,7 @@ Device* running_gpu();
 // What running one or more operators on host arrays takes.
 struct Workload {
   double flops = 0;
+  double host_flops = 0;      // As many as would take the CPU as long.
   double bytes = 0;           // That the operators read and write.
   double crossing_bytes = 0;  // That would have to go to a GPU, or come back.
   double sequential_steps = 0;

@@ -47,10 +47,9 @@ struct Tile {
   }
 };
 
-constexpr Tile kTiles[] = {{"attend.64x64", 64, 64, 8, 0.60},
-                           {"attend.64x64light", 64, 64, 4, 0.50},
-                           {"attend.32x64", 32, 64, 4, 0.45},
-                           {"attend.16x128", 16, 128, 1, 0.20}};
+constexpr Tile kTiles[] = {{"attend.64x64", 64, 64, 4, 0.55},
+                           {"attend.32x64", 32, 64, 4, 0.48},
+                           {"attend.16x128", 16, 128, 1, 0.35}};
 
 double fused_seconds(const DeviceInfo& device, const Sizes& sizes, const Tile& tile) {
   // A compute unit needs about this many items to hide latency. A score's mask and power cost as

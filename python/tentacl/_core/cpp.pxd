@@ -145,6 +145,7 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         vector[TensorInfo] dst
         OptionalProgram program
         double flops
+        double host_speedup
         int64_t sequential_steps
     Definition define(string, vector[TensorInfo], AttrWriter&) except +raise_current
 
@@ -242,6 +243,7 @@ cdef extern from "runtime/plan_builder.h" namespace "tentacl" nogil:
 cdef extern from "runtime/devices.h" namespace "tentacl" nogil:
     cdef struct Workload:
         double flops
+        double host_flops
         double bytes
         double crossing_bytes
         double sequential_steps

@@ -47,6 +47,10 @@ cdef class Definition:
         return self.native.flops
 
     @property
+    def host_flops(self):
+        return self.native.flops / self.native.host_speedup
+
+    @property
     def sequential_steps(self):
         return self.native.sequential_steps
 

@@ -308,8 +308,10 @@ def can_hold(Device device not None, shape, dtype):
     return cpp.backend_of(device.native).can_hold(make_info(shape, dtype, "model"))
 
 
-def is_faster_on(Device gpu not None, flops, moved_bytes, crossing_bytes, sequential_steps):
+def is_faster_on(
+    Device gpu not None, flops, host_flops, moved_bytes, crossing_bytes, sequential_steps
+):
     """Whether a GPU should beat the CPU at some work, with the bytes that cross to and from it."""
     return cpp.is_faster_on(
-        gpu.native, cpp.Workload(flops, moved_bytes, crossing_bytes, sequential_steps)
+        gpu.native, cpp.Workload(flops, host_flops, moved_bytes, crossing_bytes, sequential_steps)
     )

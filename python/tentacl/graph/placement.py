@@ -54,9 +54,14 @@ def automatic_preference(instance: Instance, tensor_device: Device | None) -> Pr
     wins = is_faster_on(
         gpu,
         sum(each.flops for each in definitions.values()),
+        sum(each.host_flops for each in definitions.values()),
         sum(instance.nbytes([*node.values, *node.results]) for node in definitions),
         instance.nbytes([*graph.inputs, *graph.outputs]),
-        sum(max(each.sequential_steps, 1) for each in definitions.values()),
+        # On average, a quantised operator takes half as many launches again.
+        sum(
+            max(each.sequential_steps, 1) * (1.5 if "quantized" in node.parameters else 1)
+            for node, each in definitions.items()
+        ),
     )
     if wins:
         return Preference([gpu, cpu], "expected to beat the CPU")

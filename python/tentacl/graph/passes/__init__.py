@@ -42,10 +42,10 @@ def optimize(graph: Graph, precision: Precision) -> None:
     if precision == "float32":
         convert_products(graph, "float16", "float32")
     fold_scales_and_shifts(graph)
-    merge_sibling_layers(graph)
     expand_batch_norms(graph)
     if precision == "float16":
         convert_products(graph, "float32", "float16")
+    merge_sibling_layers(graph)
     fuse_elementwise_chains(graph)
     fuse_epilogues(graph)
     propagate_layouts(graph)
