@@ -23,7 +23,7 @@ def geometries(rng):
         yield image, weight, parameters
 
 
-@pytest.mark.parametrize("variant", ["conv.strips", "conv.patches"])
+@pytest.mark.parametrize("variant", ["conv.strips", "conv.patches", "conv.channels_first"])
 def test_floats(variant, device, force, launches, rng):
     force(variant)
     for image, weight, parameters in geometries(rng):

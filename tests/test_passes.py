@@ -313,3 +313,25 @@ def test_a_long_graph_hits_no_recursion_limit():
         y = tc.pad(y[1:] + 1, (1, 0))
     net.output("y", y)
     assert_agrees(net.compile(device="cpu")(np.zeros(3, "float32")), np.float32([0, 3000, 3000]))
+
+
+ROOT_2 = float(np.float32(2**0.5))
+
+
+@pytest.mark.parametrize(
+    ("formula", "is_gelu"),
+    [
+        (lambda x: x * (tc.erf(x / ROOT_2) + 1) * 0.5, True),
+        (lambda x: (0.5 * x) * (1 + tc.erf(x * 0.5**0.5)), True),
+        (lambda x: x * ((tc.erf(x / ROOT_2) + 1) / 2), True),
+        (lambda x: x * (tc.erf(x / 1.414) + 1) * 0.5, False),
+        (lambda x: x * (tc.erf(x / ROOT_2) + 2) * 0.5, False),
+        (lambda x: x * (tc.erf(x / ROOT_2) + 1), False),
+        (lambda x: tc.negative(x) * (tc.erf(x / ROOT_2) + 1) * 0.5, False),
+        (lambda x: 0.5 * (tc.erf(x / ROOT_2) + 1) / x, False),
+    ],
+)
+def test_written_out_gelu_is_one_step(formula, is_gelu):
+    x = np.append(f32(70), np.float32([np.inf, -np.inf, np.nan, 9, -9]))
+    with np.errstate(invalid="ignore"):
+        assert (ops_of(formula, x) == ["gelu"]) == is_gelu

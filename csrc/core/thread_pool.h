@@ -5,21 +5,31 @@
 
 namespace tentacl {
 
-double knob(const char*, double);
 int thread_count();
 void set_thread_count(int count);
 
-// How many threads a job is worth, given its time on one. Waking another costs a few microseconds.
-int threads_for(double nanoseconds);
+// The threads that a job is divided for. A short one may still run on fewer, while the cores are
+// slow to reach one another.
+struct Threads {
+  static constexpr float kLong = 1e9;
+  Threads(int count = 1, float nanoseconds = kLong) : count(count), nanoseconds(nanoseconds) {}
+  operator int() const { return count; }
+
+  int count;
+  float nanoseconds;  // Of the whole job, on one thread.
+};
+
+// How many threads a job is worth at best, given its time on one.
+Threads threads_for(double nanoseconds);
 
 using Task = void (*)(const void* context, int64_t index);
-void run_tasks(int64_t count, int threads, Task task, const void* context);
+void run_tasks(int64_t count, Threads threads, Task task, const void* context);
 
 // Calls body(0) ... body(count - 1) on up to `threads` threads, the caller's included. Each thread
 // starts with its own consecutive share, so that it meets the same data in the next call, and then
 // helps the others. While another caller has the pool, everything runs on this thread.
 template <class Body>
-void parallel_for(int64_t count, int threads, const Body& body) {
+void parallel_for(int64_t count, Threads threads, const Body& body) {
   if (threads == 1 || count == 1) {
     for (int64_t index = 0; index < count; ++index) body(index);
     return;

@@ -42,10 +42,19 @@ Scheduler::Scheduler(const std::string& id, const DeviceInfo& info, DiskCache di
             {[this](int64_t bytes) { return create_buffer(bytes, info_.shares_memory); },
              [](void* memory) { Release()(static_cast<_cl_mem*>(memory)); }, info.max_allocation},
             pool_bound(info)),
-      programs_(info, context_.get(), std::move(disk)) {}
+      programs_(info, context_.get(), disk),
+      tuning_(info, std::move(disk)) {}
 
-const CompiledKernel& Scheduler::compile(const std::string& source) {
-  return programs_.get(with_planted_fault(source));
+const CompiledKernel& Scheduler::compile(const std::string& source, const char* options) {
+  return programs_.get(with_planted_fault(source), options);
+}
+
+const TensorCores& Scheduler::tensor_cores() {
+  static const TensorCores kNone;
+  if (is_forced("device.portable")) return kNone;
+  if (info_.tensor_speedup == 0 && !is_forced("device.tensor_cores")) return kNone;
+  std::call_once(tried_tensor_cores_, [&] { tensor_cores_ = try_tensor_cores(*this); });
+  return tensor_cores_;
 }
 
 _cl_mem* Scheduler::create_buffer(int64_t bytes, bool host_visible) const {

@@ -33,8 +33,23 @@ class Kernel {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
+  // One of several ways to do the problem that `key` stands for, which a tuner may compare.
+  struct Choice {
+    std::string key, name;
+    int index;
+    std::vector<std::string> candidates;  // The names of all, but only for the tuner.
+  };
+
+  std::vector<Choice> choices;  // Each may decide which follow it.
   std::vector<TensorInfo> workspace;
   std::vector<std::string_view> variants;  // Those of Backend::variants() that it uses.
+};
+
+// A Gemm, and a Window that alone reads its result, each with its operands.
+struct LayerPair {
+  const Gemm& gemm;
+  const Window& window;
+  const Operands &product, &depthwise;
 };
 
 // Rough speeds, for choosing a device.
@@ -48,11 +63,17 @@ class Backend : public Device {
   // The last operand is the destination. Any operand may be replaced through Operand::relayout, and
   // is then copied in before the kernel runs, or out after it.
   virtual std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) = 0;
+  // One kernel for both steps, or null if they are better apart. `operands` are theirs but for the
+  // one between them, and may be replaced as in configure().
+  virtual std::unique_ptr<Kernel> configure_block(const LayerPair&, Operands&) { return nullptr; }
   // Whether Attend on these operands beats two products and a softmax.
   virtual bool attends(const Attend&, const Operands&) const { return false; }
   virtual std::vector<std::string_view> variants() const = 0;
   virtual bool can_hold(const TensorInfo& info) const = 0;
   virtual int64_t max_allocation() const = 0;
+  // Whether it can do this float32 primitive on operands that are all float16, apart from
+  // a Normalize's weight and bias. Those of Attend may be any mixture of the two.
+  virtual bool takes_halves(const Primitive&) const { return false; }
   virtual Speed speed() const = 0;
 
  protected:

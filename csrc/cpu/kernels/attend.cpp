@@ -143,7 +143,7 @@ class Attention final : public Kernel {
   std::vector<int64_t> row_strides_;
   std::vector<Dims> batch_strides_;  // In bytes.
   int64_t block_rows_, task_rows_;
-  int threads_;
+  Threads threads_;
 };
 
 }  // namespace

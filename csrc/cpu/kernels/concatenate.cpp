@@ -73,7 +73,7 @@ class Joining final : public StreamingKernel {
   const bool by_rows_;
   const int size_;
   const int64_t rows_;
-  const int threads_;
+  const Threads threads_;
   int64_t task_rows_, task_columns_;
   std::vector<int64_t> strides_, starts_;  // The last start is the whole width.
 };

@@ -57,7 +57,7 @@ class Direct final : public Kernel {
   const Interpreter interpreter_;
   std::vector<int> sizes_;
   const int64_t count_;
-  const int threads_;
+  const Threads threads_;
   const int64_t piece_;
 };
 
@@ -96,7 +96,7 @@ class ByRow final : public StreamingKernel {
 
  private:
   const Op op_;
-  const int threads_;
+  const Threads threads_;
   const TileGrid grid_;
 };
 
@@ -105,7 +105,7 @@ class ByRow final : public StreamingKernel {
 // the program then runs row by row.
 class Crossed final : public StreamingKernel {
  public:
-  static constexpr int64_t kRows = 64, kColumns = 128;
+  static constexpr int64_t kRows = 64, kColumns = 128, kRowsAhead = 4;
 
   Crossed(const Program& program, const Operands& operands)
       : StreamingKernel(operands),
@@ -137,6 +137,11 @@ class Crossed final : public StreamingKernel {
         for (int64_t row = 0; row < rows; ++row) {
           alignas(64) std::byte line[kColumns * 8];
           std::byte* const to = pointers[result_];
+          for (size_t i = 0; stream && i < result_; ++i) {
+            const TileGrid::Layout& layout = grid_.layouts[i];
+            for (int64_t j = 0; layout.column_stride == 1 && j <= columns * layout.size; j += 64)
+              __builtin_prefetch(pointers[i] + kRowsAhead * pitches[i] + j);
+          }
           if (!copies_) {
             interpreter_.run(scratch, reinterpret_cast<void**>(pointers.data()), stream ? line : to,
                              columns);
@@ -152,7 +157,7 @@ class Crossed final : public StreamingKernel {
  private:
   const Interpreter interpreter_;
   const bool copies_;
-  const int threads_;
+  const Threads threads_;
   const TileGrid grid_;
 };
 
@@ -248,7 +253,7 @@ class Tiled final : public Kernel {
 
   const Interpreter interpreter_;
   const bool copies_;
-  const int threads_;
+  const Threads threads_;
   const TileGrid grid_;
 };
 

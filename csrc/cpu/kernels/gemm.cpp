@@ -110,6 +110,7 @@ class DotGemm final : public Kernel {
                                    const Vec<T> x = load(a + k + j, lanes);
                                    unroll<kColumns>([&](auto i) TENTACL_LAMBDA {
                                      const Vec<T> y = load(columns[i] + k + j, lanes);
+
                                      sums[i] = add_product<kNativeBytes>(x, y, sums[i]);
                                      if (kCenters)
                                        shares[i] = add_product<kNativeBytes>(center, y, shares[i]);
@@ -127,7 +128,7 @@ class DotGemm final : public Kernel {
   const int64_t table_stride_;
   const bool accumulates_, centers_;
   int64_t task_columns_, column_tasks_;
-  int threads_;
+  Threads threads_;
 };
 
 }  // namespace
@@ -174,9 +175,10 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
   // are their costs, in rows and in columns of the product.
   constexpr double kPackRows = 12, kFetchColumns = 12;
   // Layers before and after deal their rows among the threads. Rows that several threads share
-  // here have to cross between their caches, which costs about this many columns.
-  const double shared_columns =
-      best.threads == 1 ? 0 : knob("SH", 40) * (1 + 0.5 * shape.columns / shape.depth);
+  // here have to cross between their caches, which costs about this many columns. That is worth
+  // avoiding only if each thread's cache can hold all of b.
+  const bool is_b_small = shape.depth * shape.columns * element_size <= l2_bytes() / 4;
+  const double shared_columns = is_b_small ? 40 * (1 + 0.5 * shape.columns / shape.depth) : 0;
   double best_cost = INFINITY;
   for (int64_t row_tasks = 1; row_tasks <= (best.threads == 1 ? 1 : 8 * best.threads);
        ++row_tasks) {

@@ -168,7 +168,7 @@ class Reduction final : public Kernel {
         sources_(operands.size() - 1),
         along_(along),
         finds_(step.finds_position()),
-        is_unmapped_(step.map.is_identity()),
+        is_unmapped_(step.map.is_identity() && sources_ == 1),
         direct_(widens_ || (step.map.is_identity() &&
                             (along ? lines_.strides[0].along : lines_.strides[0].across) == 1)) {}
 
@@ -216,7 +216,10 @@ class Reduction final : public Kernel {
   }
 
   void fold_along(const Scratch& scratch, std::byte* const* pointers, int64_t count) const {
-    const int64_t length = lines_.length, piece = direct_ ? kBundle : kTile;
+    // Values that are only gathered can fill the tile of the mapped ones too.
+    const int64_t length = lines_.length, piece = direct_        ? kBundle
+                                                  : is_unmapped_ ? 2 * kTileBytes / size_
+                                                                 : kTile;
     if (direct_ && !finds_)
       return folder_.along(scratch.totals, pointers[0], length, true, lines_.strides[0].across,
                            count);

@@ -80,7 +80,7 @@ class Bilinear final : public Kernel {
 
   const Dims shape_, in_, out_;
   const int64_t channels_;
-  const int threads_;
+  const Threads threads_;
 };
 
 }  // namespace

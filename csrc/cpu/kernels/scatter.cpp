@@ -40,7 +40,7 @@ class Scattering final : public Kernel {
  private:
   const Interpreter combine_;
   const int64_t bits_, bytes_, count_, width_, row_bytes_;
-  const int threads_;
+  const Threads threads_;
 };
 
 }  // namespace

@@ -20,8 +20,9 @@ TENTACL_INLINE void softmax_line(const T* x, T* y, int64_t length, T scale, bool
   V most = greatest_of(x, length);
   if (safe && most[0] == -INFINITY) most = V{};
   const auto powers = [&](V value, int64_t i, auto lanes) TENTACL_LAMBDA {
-    prefetch_next_line(x, length, i);
-    prefetch_next_line(y, length, i);
+    // This pass leaves memory idle, so it asks for the lines that are likely to follow.
+    __builtin_prefetch(x + length + i);
+    __builtin_prefetch(y + length + i);
     const V power = math::exp((value - most) * scale);
     store(y + i, power, lanes);
     return power;

@@ -189,6 +189,11 @@ class Winograd final : public Kernel {
 
   void pack(const float* weights, int64_t vector, int64_t first, int64_t count, Taps* to) const {
     if (lanes_of(vector) < N) std::fill_n(&to[0][0][0], 9 * count, V{});
+    if (weight_[1] == 3 && weight_[2] == 1 && weight_[3] == 9) {  // They lie as Taps do.
+      return copy_block<float>({reinterpret_cast<float*>(to), N, 1},
+                               {weights + vector * N * weight_[0] + first * 9, 1, weight_[0]},
+                               9 * count, lanes_of(vector));
+    }
     for (int tap = 0; tap < 9; ++tap) {
       const float* from = weights + vector * N * weight_[0] + tap / 3 * weight_[1] +
                           tap % 3 * weight_[2] + first * weight_[3];
@@ -362,7 +367,7 @@ class Winograd final : public Kernel {
   const size_t result_;
   const bool accumulates_;
   const Epilogue<float> epilogue_;
-  const int threads_;
+  const Threads threads_;
   const Division division_;
   Buffer packed_;
 };

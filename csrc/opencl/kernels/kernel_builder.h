@@ -25,7 +25,7 @@ struct BoundLaunch {
   int64_t groups = 0, group_size = 0;
 
   // For kernels that accept any group size.
-  void cover(int64_t items);
+  void cover(int64_t items, int64_t largest_group = 256);
   void set_arguments(Scheduler::Launch& launch, const Address* operands) const;
 };
 
@@ -68,7 +68,7 @@ class KernelBuilder {
   void divisor(int64_t value);
   void axis(const WindowAxis& axis, int64_t stride);
 
-  BoundLaunch build(const std::string& source) const;
+  BoundLaunch build(const std::string& source, const char* options = "") const;
   // The power of two that cl/team.cl takes for the group size. All macros must be defined by now.
   int64_t team_limit(const std::string& source) const;
   // A kernel of one launch over `items`, in groups of team_limit().

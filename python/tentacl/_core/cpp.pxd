@@ -1,6 +1,7 @@
 # The C++ core, as the bindings see it.
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libcpp.map cimport map
 from libcpp.memory cimport shared_ptr
 from libcpp.string cimport string
 from libcpp.string_view cimport string_view
@@ -164,6 +165,10 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         string variants
         int64_t bytes
 
+    cdef cppclass Choice "tentacl::Kernel::Choice":
+        string key, name
+        vector[string] candidates
+
     cdef cppclass Plan:
         const vector[TensorInfo]& sources()
         const vector[Operand]& results()
@@ -172,6 +177,7 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         int64_t arena_bytes()
         int64_t live_bytes()
         vector[Launch] launches() except +raise_current
+        vector[vector[Choice]] choices() except +raise_current
         vector[double] profile(const TensorPack&, Arena&) except +raise_current
         void run(const TensorPack&, Arena&) except +raise_current
         void run(const TensorPack&) except +raise_current
@@ -212,6 +218,8 @@ cdef extern from "ops/fusion.h" namespace "tentacl" nogil:
         bint is_epilogue() except +raise_current
         Definition define(vector[TensorInfo]) except +raise_current
         Definition after(Definition, OptionalInfo) except +raise_current
+
+    Definition compose(Definition, Definition, Dims) except +raise_current
 
 
 cdef extern from "runtime/plan_builder.h" namespace "tentacl" nogil:
@@ -265,8 +273,19 @@ cdef extern from "cpu/backend.h" namespace "tentacl::cpu" nogil:
     void set_isa(string) except +raise_current
 
 
+cdef extern from "opencl/tuning.h" namespace "tentacl::opencl" nogil:
+    ctypedef map[string, string] Picks
+    void begin_trial(Picks) except +raise_current
+    void end_trial()
+
+    cdef cppclass Tuning:
+        Picks winners() except +raise_current
+        void keep(Picks) except +raise_current
+
+
 cdef extern from "opencl/backend.h" namespace "tentacl::opencl" nogil:
     void start(vector[string], string) except +raise_current
     bint is_started()
     bint is_running(Backend&)
+    Tuning* tuning_of(Backend&) except +raise_current
     void shut_down()

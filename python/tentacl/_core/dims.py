@@ -159,7 +159,8 @@ class Dim:
     __ne__ = _operator(lambda a, b: a is not b and _comparison(operator.ne)(a, b))
 
     def __hash__(self) -> int:
-        _note_inspection(self)
+        if _reader.get() is not None:  # Spares a call, as binding a plan hashes many.
+            _note_inspection(self)
         return id(self) >> 4
 
     @property  # type: ignore[misc]

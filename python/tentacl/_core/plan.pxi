@@ -210,6 +210,11 @@ cdef class Plan:
         cdef vector[cpp.Launch] launches = self.native.get().launches()
         return [(each.part, each.variants, each.bytes) for each in launches]
 
+    def choices(self):
+        """Return each kernel's tunable choices: key, name, and in a trial all the candidates."""
+        cdef vector[vector[cpp.Choice]] choices = self.native.get().choices()
+        return [[(c.key, c.name, c.candidates) for c in each] for each in choices]
+
     cdef tuple execute(self, tuple inputs, vector[double]* seconds):
         cdef cpp.Call job
         lend_inputs(inputs, job.pack)
