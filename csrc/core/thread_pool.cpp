@@ -22,7 +22,11 @@ namespace {
 constexpr int kMaxThreads = 256;
 // Long enough to bridge the Python between two calls; short enough that idle workers cost nothing.
 constexpr std::chrono::microseconds kSpinTime{200};
-constexpr double kNanosecondsPerThread = 1500;
+// A thread's share of a job must last a few round trips between two cores, as its data has to cross
+// too. Those take four times as long between chiplets as within one, and a virtual machine's cores
+// move about, so they are timed as the program runs.
+constexpr double kLeastShareNanoseconds = 800, kAmpleShareNanoseconds = 6000;
+constexpr double kRoundTripsPerShare = 4, kInertia = 3;
 
 // Spins until `done` holds, for at most kSpinTime.
 template <class Predicate>
@@ -46,25 +50,24 @@ bool spin_until(const Predicate& done) {
 // Never destroyed: its workers are detached, and end with the process.
 class ThreadPool {
  public:
-  // False, with nothing done, while another thread has the pool.
-  bool try_run(int64_t count, int threads, Task task, const void* context) {
+  // False, with nothing done, while another thread has the pool or if the job is too short.
+  bool try_run(int64_t count, Threads wanted, Task task, const void* context) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
-    threads = 1 + start_workers(threads - 1);
-    for (int i = 0; i < threads; ++i) {
-      Seat& seat = seats_[i];
-      seat.next.store(count * i / threads, std::memory_order_relaxed);
-      seat.end = count * (i + 1) / threads;
-      seat.threads = threads, seat.task = task, seat.context = context;
+    int threads = 1 + start_workers(wanted - 1);
+    // The last job has left its result in several caches or in one, and moving that costs too.
+    const double worth = wanted.nanoseconds * (was_shared_ ? kInertia : 1 / kInertia);
+    if (threads > 1 && worth < threads * kAmpleShareNanoseconds)
+      threads = std::min<double>(threads, worth / least_share(threads));
+    was_shared_ = threads > 1;
+    if (threads > 1) {
+      call(count, threads, task, context);
+      work(0);
+      dismiss(threads);
     }
-    for (int i = 1; i < threads; ++i) seats_[i].state.store(Called, std::memory_order_release);
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-    for (int i = 1; i < threads; ++i) seats_[i].wake();
-    work(0);
-    for (int i = 1; i < threads; ++i) seats_[i].dismiss();
     const std::exception_ptr error = std::exchange(error_, nullptr);
     taken_.store(false, std::memory_order_release);
     if (error) std::rethrow_exception(error);
-    return true;
+    return threads > 1;
   }
 
  private:
@@ -111,6 +114,54 @@ class ThreadPool {
     }
   };
 
+  void call(int64_t count, int threads, Task task, const void* context) {
+    for (int i = 0; i < threads; ++i) {
+      Seat& seat = seats_[i];
+      seat.next.store(count * i / threads, std::memory_order_relaxed);
+      seat.end = count * (i + 1) / threads;
+      seat.threads = threads, seat.task = task, seat.context = context;
+    }
+    for (int i = 1; i < threads; ++i) seats_[i].state.store(Called, std::memory_order_release);
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    for (int i = 1; i < threads; ++i) seats_[i].wake();
+  }
+
+  void dismiss(int threads) {
+    for (int i = 1; i < threads; ++i) seats_[i].dismiss();
+  }
+
+  double least_share(int threads) {
+    constexpr int kJobsPerTiming = 2048, kJobsToWake = 32;
+    if (--jobs_to_timing_ <= 0) {
+      const bool was_asleep = seats_[threads - 1].asleep;
+      const double trip = time_round_trip(threads, was_asleep ? 0 : 4);
+      // A worker that has only just woken is timed a little later, but not over and over.
+      is_waking_ = was_asleep && !is_waking_;
+      jobs_to_timing_ = is_waking_ ? kJobsToWake : kJobsPerTiming;
+      if (!was_asleep)
+        least_share_ = std::clamp(kRoundTripsPerShare * trip, 1.0, kAmpleShareNanoseconds);
+    }
+    return least_share_;
+  }
+
+  // Calls the workers to an empty job. Returns the least nanoseconds until the last had answered.
+  double time_round_trip(int threads, int tries) {
+    using Clock = std::chrono::steady_clock;
+    double least = kAmpleShareNanoseconds;
+    do {
+      const auto start = Clock::now();
+      const auto elapsed = [&] {
+        return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
+      };
+      call(0, threads, nullptr, nullptr);
+      while (tries > 0 && seats_[threads - 1].state != Idle && elapsed() < least) {
+      }
+      least = std::min(least, elapsed());
+      dismiss(threads);
+    } while (--tries > 0);
+    return least;
+  }
+
   // Returns how many of the wanted workers there are; the system may refuse threads.
   int start_workers(int wanted) {
     try {
@@ -150,7 +201,9 @@ class ThreadPool {
   }
 
   std::atomic<bool> taken_{false};
-  int started_ = 0;
+  int started_ = 0, jobs_to_timing_ = 0;
+  bool is_waking_ = false, was_shared_ = false;
+  double least_share_ = kAmpleShareNanoseconds / 2;
   std::mutex error_mutex_;
   std::exception_ptr error_;
 
@@ -167,10 +220,6 @@ std::atomic<int> configured_threads{0};
 
 }  // namespace
 
-double knob(const char* n, double d) {
-  const char* e = getenv(n);
-  return e ? atof(e) : d;
-}
 int thread_count() {
   if (configured_threads == 0) configured_threads = std::min(default_thread_count(), kMaxThreads);
   return configured_threads;
@@ -182,13 +231,13 @@ void set_thread_count(int count) {
   configured_threads = count;
 }
 
-int threads_for(double nanoseconds) {
-  return int(
-      std::clamp<double>(nanoseconds / knob("NS", kNanosecondsPerThread), 1, thread_count()));
+Threads threads_for(double nanoseconds) {
+  return {int(std::clamp<double>(nanoseconds / kLeastShareNanoseconds, 1, thread_count())),
+          float(nanoseconds)};
 }
 
-void run_tasks(int64_t count, int threads, Task task, const void* context) {
-  threads = std::min<int64_t>({threads, thread_count(), count});
+void run_tasks(int64_t count, Threads threads, Task task, const void* context) {
+  threads.count = std::min<int64_t>({threads.count, thread_count(), count});
   if (threads > 1 && pool->try_run(count, threads, task, context)) return;
   for (int64_t index = 0; index < count; ++index) task(context, index);
 }

@@ -25,8 +25,6 @@ void transpose_block(Block<T> to, Block<const T> from, int64_t rows, int64_t col
       if (height == N && width == N) {
         unroll<N>([&](auto i) TENTACL_LAMBDA {
           square[i] = load<T, N>(source);
-          // The next few columns start too often for the hardware's prefetchers.
-          __builtin_prefetch(source + N * from.column_stride, 0, 2);
           source += from.column_stride;
         });
         transpose(square);
@@ -63,6 +61,11 @@ TENTACL_INLINE void copy_spaced(T* to, const T* from, int64_t count) {
     return result;
   };
   for (; count > N; count -= N, to += N, from += kStride * N) {
+    // What is gathered is worked on next, and memory would be idle meanwhile.
+    constexpr int kAhead = 4096 / sizeof(T);
+    unroll<ceil_div(kStride * N * sizeof(T), 64)>([&](int line) TENTACL_LAMBDA {
+      __builtin_prefetch(from + kAhead + line * 64 / sizeof(T), 0, 2);
+    });
     store(to, picked([&](int j) TENTACL_LAMBDA { return load<T, N>(from + j * N); }));
   }
   const int reach = kStride * (count - 1) + 1;  // The gap after the last element is not ours.

@@ -158,7 +158,7 @@ class ByteArithmetic final : public Kernel {
   const Formula formula_;
   const size_t result_;
   const int64_t count_;
-  const int threads_;
+  const Threads threads_;
   const int64_t piece_;
 };
 

@@ -177,7 +177,7 @@ class Sliding final : public Kernel {
   const size_t result_;
   const int64_t table_stride_;
   const Epilogue<T> epilogue_;
-  const int threads_;
+  const Threads threads_;
   int64_t tasks_;
 };
 

@@ -195,7 +195,7 @@ class Gathering final : public Kernel {
   const std::optional<Error> refusal_;
   const Check check_;
   const int64_t length_, piece_, rows_, block_;
-  const int threads_;
+  const Threads threads_;
   Dims pieces_, row_steps_;
   std::vector<Dims> steps_;
 };

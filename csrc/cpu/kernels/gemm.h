@@ -37,7 +37,7 @@ struct GemmShape {
 struct Blocking {
   int64_t depth, task_rows, task_columns;
   int64_t row_tasks, column_tasks, batch_per_task, tasks;
-  int threads;
+  Threads threads;
 };
 
 // `depth_unit` divides each piece of the depth.

@@ -64,7 +64,7 @@ class Lines {
 
  private:
   int64_t count_, bundle_, task_bundles_;
-  int threads_;
+  Threads threads_;
   Dims bundles_;
   std::vector<Dims> steps_;
 };
@@ -93,12 +93,6 @@ TENTACL_INLINE Vec<T> fold_line(const T* x, int64_t count, Vec<T> neutral, const
     total = combine(total, first_lanes(map(load(x + i + j, lanes), i + j, lanes), lanes, neutral));
   });
   return total;
-}
-
-// A pass over a line that is in cache leaves memory idle, so it asks for the line that follows.
-template <class T>
-TENTACL_INLINE void prefetch_next_line(const T* x, int64_t length, int64_t i) {
-  __builtin_prefetch(x + length + i);
 }
 
 inline constexpr auto kUnchanged = [](auto value, int64_t, auto) TENTACL_LAMBDA { return value; };

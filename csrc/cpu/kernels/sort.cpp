@@ -173,7 +173,7 @@ class Sorting final : public Kernel {
 
   const int64_t rows_, length_, wanted_;
   const bool selects_;
-  const int threads_;
+  const Threads threads_;
 };
 
 }  // namespace

@@ -122,7 +122,7 @@ class WindowKernel : public Kernel {
   const Dims shape_, in_, out_, weight_;
   const size_t result_;
   const Epilogue<T> epilogue_;
-  const int threads_;
+  const Threads threads_;
   std::vector<T> row_counts_, column_counts_;
 };
 
