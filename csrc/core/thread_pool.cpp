@@ -15,6 +15,7 @@
 
 #include "core/arithmetic.h"
 #include "core/cpu_count.h"
+#include "core/interrupt.h"
 
 namespace tentacl {
 namespace {
@@ -218,6 +219,11 @@ ThreadPool* pool = [] {
 
 std::atomic<int> configured_threads{0};
 
+struct alignas(64) Line {
+  std::byte bytes[64];
+};
+thread_local std::vector<Line> lines;
+
 }  // namespace
 
 int thread_count() {
@@ -237,6 +243,19 @@ Threads threads_for(double nanoseconds) {
 }
 
 void run_tasks(int64_t count, Threads threads, Task task, const void* context) {
+  if (threads.polls()) {
+    std::atomic<bool> stopped{false};
+    return parallel_for(count, threads.count, [&](int64_t index) {
+      if (stopped) return;
+      try {
+        poll_interrupt();
+      } catch (...) {
+        stopped = true;
+        throw;
+      }
+      task(context, index);
+    });
+  }
   threads.count = std::min<int64_t>({threads.count, thread_count(), count});
   if (threads > 1 && pool->try_run(count, threads, task, context)) return;
   for (int64_t index = 0; index < count; ++index) task(context, index);
@@ -253,14 +272,18 @@ void parallel_copy(void* destination, const void* source, int64_t bytes) {
 }
 
 std::byte* thread_scratch(int64_t bytes) {
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
   if (bytes == 0) return nullptr;
-  thread_local std::vector<Line> lines;
   const size_t count = ceil_div(bytes, sizeof(Line));
   if (lines.size() < count) lines = std::vector<Line>(count);
   return reinterpret_cast<std::byte*>(lines.data());
+}
+
+void with_scratch_aside(void (*function)()) {
+  struct Aside {
+    std::vector<Line> kept = std::exchange(lines, {});
+    ~Aside() { lines = std::move(kept); }
+  } aside;
+  function();
 }
 
 }  // namespace tentacl

@@ -14,6 +14,8 @@ struct Threads {
   static constexpr float kLong = 1e9;
   Threads(int count = 1, float nanoseconds = kLong) : count(count), nanoseconds(nanoseconds) {}
   operator int() const { return count; }
+  // Whether the job is known to be so long that it must heed poll_interrupt().
+  bool polls() const { return nanoseconds > 1e8 && nanoseconds != kLong; }
 
   int count;
   float nanoseconds;  // Of the whole job, on one thread.
@@ -30,7 +32,7 @@ void run_tasks(int64_t count, Threads threads, Task task, const void* context);
 // helps the others. While another caller has the pool, everything runs on this thread.
 template <class Body>
 void parallel_for(int64_t count, Threads threads, const Body& body) {
-  if (threads == 1 || count == 1) {
+  if ((threads == 1 && !threads.polls()) || count == 1) {
     for (int64_t index = 0; index < count; ++index) body(index);
     return;
   }
@@ -45,5 +47,7 @@ void parallel_copy(void* destination, const void* source, int64_t bytes);
 
 // Cache-line-aligned memory of the calling thread, valid until its next call.
 std::byte* thread_scratch(int64_t bytes);
+// Calls a function that may use that memory, and keeps it valid all the same.
+void with_scratch_aside(void (*function)());
 
 }  // namespace tentacl

@@ -35,6 +35,8 @@ class OpenclBackend final : public Backend {
   }
   void flush() override { session().scheduler.flush(); }
   void sync() override { session().scheduler.sync(); }
+  // Daemon threads may still be at work, and must be out of the driver before it is unloaded.
+  void close() { session().transfers.close(), session().scheduler.close(); }
 
   std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) override {
     return std::visit(
@@ -152,7 +154,7 @@ Tuning* tuning_of(const Backend& backend) {
 void shut_down() {
   for (Backend* backend : backends()) {
     try {
-      if (is_running(*backend)) backend->sync();
+      if (is_running(*backend)) static_cast<OpenclBackend*>(backend)->close();
     } catch (const Error&) {
       // Nobody is left to read the results.
     }

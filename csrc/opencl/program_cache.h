@@ -24,6 +24,9 @@ class ProgramCache {
   // `source` must define a kernel called "run", and always come with the same further options.
   const CompiledKernel& get(const std::string& source, const char* more_options);
 
+  // Waits for any build in progress, and lets no other begin.
+  void close() { mutex_.lock(); }
+
  private:
   CompiledKernel from_binary(const std::string& binary, const std::string& options) const;
   CompiledKernel from_source(const std::string& source, const std::string& options) const;

@@ -28,6 +28,9 @@ class Scheduler {
   void flush() const { check(api().Flush(queue()), "clFlush"); }
   void sync() const { check(api().Finish(queue()), "clFinish"); }
 
+  // Finishes all work, and lets no more begin.
+  void close() { programs_.close(), mutex_.lock(), sync(); }
+
   // No kernel is queued while this lives. One that used a mapped buffer would be undefined.
   std::unique_lock<std::mutex> hold_launches() { return std::unique_lock(mutex_); }
 

@@ -17,6 +17,9 @@ class Transfers {
   void upload(Address destination, const void* host, int64_t bytes);
   void download(void* host, Address source, int64_t bytes);
 
+  // Waits for any staged transfer in progress, and lets no other begin.
+  void close() { mutex_.lock(); }
+
  private:
   static constexpr int64_t kPieceBytes = 4 << 20;
   static constexpr int kStages = 4;

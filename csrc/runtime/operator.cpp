@@ -51,6 +51,12 @@ Operator::Operator(const std::string& name, std::vector<TensorInfo> src, const A
   workspace_ = plan_for(name_, definition_, like, device_, device_)->workspace(device_);
 }
 
+std::unique_lock<ForkSafeMutex> Operator::locked() {
+  std::unique_lock lock(mutex_);
+  if (mutex_.was_abandoned()) abandon(store_), abandon(plans_, kPlanBytes);
+  return lock;
+}
+
 void Operator::check(const TensorPack& pack) const {
   naming(name_, [&] {
     check_tensors("src", pack.src, definition_.src, device_);
@@ -84,7 +90,7 @@ void Operator::prepare(const TensorPack& pack) {
   for (size_t i = definition_.first_weight; i < pack.src.size(); ++i)
     weights.push_back(copy_of(pack.src[i]));
   {
-    const std::lock_guard lock(mutex_);
+    const auto lock = locked();
     weights_ = std::move(weights);
     plans_.clear();
     store_ = {};
@@ -95,7 +101,7 @@ void Operator::prepare(const TensorPack& pack) {
 
 std::pair<std::shared_ptr<const Plan>, std::vector<ConstTensorHandle>> Operator::bind(
     TensorPack& pack) {
-  const std::lock_guard lock(mutex_);
+  const auto lock = locked();
   for (size_t i = 0; i < weights_.size(); ++i)
     pack.src[definition_.first_weight + i] = weights_[i].view;
   InlineVector<uint64_t, 128> key;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include "core/fork_safe_mutex.h"
 #include "runtime/lowering.h"
 #include "runtime/plan_cache.h"
 
@@ -29,6 +29,7 @@ class Operator {
   void run(const TensorPack& pack);
 
  private:
+  std::unique_lock<ForkSafeMutex> locked();
   void check(const TensorPack& pack) const;
   void check_workspace(const TensorPack& pack) const;
   // Puts the prepared weights in the pack, and returns a plan for it, and what keeps them alive.
@@ -39,10 +40,11 @@ class Operator {
   Backend& device_;
   std::vector<TensorInfo> workspace_;
 
-  std::mutex mutex_;
+  static constexpr int64_t kPlanBytes = 64 << 20;
+  ForkSafeMutex mutex_;
   std::vector<ConstTensorHandle> weights_;
   ConstantStore store_;
-  PlanCache plans_{64 << 20};
+  PlanCache plans_{kPlanBytes};
 };
 
 }  // namespace tentacl

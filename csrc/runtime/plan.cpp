@@ -9,7 +9,10 @@ namespace tentacl {
 
 Plan::Plan(Recipe recipe, std::vector<TensorInfo> sources, Operands results,
            std::vector<std::string> names, double work)
-    : sources_(std::move(sources)), results_(std::move(results)), names_(std::move(names)) {
+    : sources_(std::move(sources)),
+      results_(std::move(results)),
+      names_(std::move(names)),
+      work_(work) {
   constexpr double kBriefElements = 16 << 10;
   constexpr int64_t kStepBytes = 2048;
   is_brief_ = work < kBriefElements && recipe.steps.size() < 16;
@@ -124,6 +127,23 @@ void Plan::run(const TensorPack& pack) const {
 void Plan::run(const TensorPack& pack, Arena& arena) const {
   for_each_step(pack, arena,
                 [](const Step& step, const Address* operands) { step.kernel->run(operands); });
+}
+
+void Plan::run_interruptibly(const TensorPack& pack, Arena& arena,
+                             Interruptible::Check check) const {
+  // A wait for a device cannot be interrupted. So where the results have to be waited for, no more
+  // is queued at once than should take this long.
+  constexpr double kQueuedSeconds = 0.02, kFlopsPerElement = 16;
+  const bool waits = std::ranges::any_of(results_, [](auto& x) { return x.device->is_host; });
+  const Interruptible scope(check);
+  double queued = 0;
+  for_each_step(pack, arena, [&](const Step& step, const Address* operands) {
+    poll_interrupt();
+    step.kernel->run(operands);
+    if (step.device->is_host || !waits) return;
+    queued += work_ * kFlopsPerElement / steps_.size() / backend_of(step.device).speed().flops;
+    if (queued > kQueuedSeconds) step.device->sync(), queued = 0;
+  });
 }
 
 std::vector<double> Plan::profile(const TensorPack& pack, Arena& arena) const {

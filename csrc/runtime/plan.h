@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/interrupt.h"
 #include "core/tensor_pack.h"
 #include "ops/recipe.h"
 #include "runtime/arena.h"
@@ -25,6 +26,8 @@ class Plan {
   std::vector<TensorInfo> workspace(const Device& device) const;
   // So short, and so sure not to block, that handing over the GIL would cost more.
   bool is_brief() const { return is_brief_; }
+  // Long enough that it may have to be interrupted.
+  bool is_long() const { return work_ > 1e7 || steps_.size() > 1000; }
 
   // Roughly the memory that the plan alone takes.
   int64_t footprint() const { return footprint_; }
@@ -43,6 +46,7 @@ class Plan {
   // `pack` must be laid out as the one that the plan was made for.
   void run(const TensorPack& pack) const;
   void run(const TensorPack& pack, Arena& arena) const;
+  void run_interruptibly(const TensorPack& pack, Arena& arena, Interruptible::Check check) const;
   // Runs one kernel at a time, and returns the seconds that each took on its device.
   std::vector<double> profile(const TensorPack& pack, Arena& arena) const;
 
@@ -72,6 +76,7 @@ class Plan {
   std::vector<Step> steps_;
   std::vector<Block> blocks_;
   int64_t footprint_ = 0, live_bytes_;
+  double work_;
   bool is_brief_;
 };
 

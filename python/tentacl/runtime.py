@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tentacl._core.native import Scheduler, devices_in_use
 from tentacl._core.types import DeviceLike
+from tentacl.graph.stage import forget_all_plans
 
 
 class MemoryStats(NamedTuple):
@@ -30,6 +31,10 @@ def memory_stats(device: DeviceLike = None) -> MemoryStats:
 
 
 def empty_cache(device: DeviceLike = None) -> None:
-    """Give back the memory that a device keeps for reuse; by default, every device in use."""
+    """Give back the memory that a device keeps for reuse; by default, every device in use.
+
+    All plans are dropped too, so each model packs its weights again in its next call.
+    """
+    forget_all_plans()
     for scheduler in _schedulers(device):
         scheduler.empty_cache()

@@ -24,9 +24,16 @@ cdef extern from "core/error.h":
         PyErr_SetString(PyExc_RuntimeError, error.what());
       }
     }
+    static void check_signals() {
+      const PyGILState_STATE state = PyGILState_Ensure();
+      const bool has_raised = PyErr_CheckSignals() < 0;
+      PyGILState_Release(state);
+      if (has_raised) throw std::runtime_error("a signal's handler has raised");
+    }
     static void set_error_types(PyObject* types) { error_types = Py_NewRef(types); }
     """
     void raise_current()
+    void check_signals() nogil
     void set_error_types(tuple types)
 
 
@@ -161,6 +168,8 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
     cdef cppclass ConstantStore:
         pass
 
+    void abandon[T](T&)
+
     cdef cppclass Launch "tentacl::Plan::Launch":
         int part
         string variants
@@ -180,7 +189,11 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         vector[Launch] launches() except +raise_current
         vector[vector[Choice]] choices() except +raise_current
         vector[double] profile(const TensorPack&, Arena&) except +raise_current
+        bint is_long()
         void run(const TensorPack&, Arena&) except +raise_current
+        void run_interruptibly(
+            const TensorPack&, Arena&, void (*)() noexcept nogil
+        ) except +raise_current
         void run(const TensorPack&) except +raise_current
 
     cdef cppclass Operator:

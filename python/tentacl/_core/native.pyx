@@ -26,6 +26,8 @@ from tentacl._core cimport cpp
 import atexit
 import operator
 import re
+import threading
+import weakref
 from functools import partial
 
 import numpy as np

@@ -105,6 +105,13 @@ cdef class Resources:
     cdef cpp.ConstantStore store
     cdef vector[cpp.Arena] arenas  # Guarded by the GIL.
 
+    def free_arenas(self):
+        self.arenas.clear()
+
+    def abandon_constants(self):
+        """Start afresh without touching what another thread has left half changed."""
+        cpp.abandon(self.store)
+
 
 cdef int call_observer(void* function, const vector[cpp.TensorView]& views) except -1 with gil:
     (<object>function)([export(views[i], None, False).copy() for i in range(views.size())])
@@ -192,6 +199,7 @@ cdef class Plan:
     cdef vector[Results] kinds
     cdef Resources resources
     cdef list kept
+    cdef object __weakref__
 
     @property
     def footprint(self):
@@ -240,6 +248,9 @@ cdef class Plan:
                 seconds[0] = plan.profile(job.pack, arena)
         elif plan.is_brief():
             plan.run(job.pack, arena)
+        elif plan.is_long() and threading.current_thread() is threading.main_thread():
+            with nogil:
+                plan.run_interruptibly(job.pack, arena, cpp.check_signals)
         else:
             with nogil:
                 plan.run(job.pack, arena)
@@ -263,7 +274,7 @@ cdef class Shortcut:
     cdef dict plans
     cdef tuple input_names, output_names
     cdef bytes last_signature
-    cdef Plan last_plan
+    cdef object last_plan  # A weak reference, so that a plan that is dropped goes at once.
 
     def __cinit__(self, dict plans not None, input_names, output_names):
         self.plans, self.last_signature = plans, b""
@@ -275,16 +286,16 @@ cdef class Shortcut:
         cdef cpp.Words words
         if not self.plans or not describe_inputs(inputs, job.pack, words):
             return None
-        cdef Plan plan = self.last_plan
+        cdef Plan plan = None if self.last_plan is None else self.last_plan()
         cdef Py_ssize_t size = 8 * words.size()
-        if len(self.last_signature) != size or memcmp(
+        if plan is None or len(self.last_signature) != size or memcmp(
             <char*>self.last_signature, words.data(), size
         ):
             key = bytes_of(words)
             plan = self.plans.get(key)
             if plan is None:
                 return None
-            self.last_signature, self.last_plan = key, plan
+            self.last_signature, self.last_plan = key, weakref.ref(plan)
         return plan.execute_lent(job, inputs, NULL)
 
     def by_name(self, named, tuple states not None):

@@ -1,13 +1,13 @@
 """A compiled network."""
 
 import copy
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tentacl.graph import reports, verification
 from tentacl.graph.executable import Executable
 from tentacl.graph.interface import Port, port_of
+from tentacl.graph.locks import new_lock
 
 
 class Model:
@@ -18,7 +18,7 @@ class Model:
 
     def __init__(self, executable: Executable, initial_states: tuple[Any, ...] = ()) -> None:
         self._executable, self._initial_states = executable, initial_states
-        self._states, self._lock = initial_states, threading.Lock()
+        self._states, self._lock = initial_states, new_lock()
         self._shortcut = executable.shortcut
         self._returns_one = len(executable.outputs) == 1
 
@@ -75,7 +75,7 @@ class Model:
     def clone(self) -> "Model":
         """Return a model with the same weights and plans, and a state of its own, as at first."""
         twin = copy.copy(self)
-        twin._states, twin._lock = self._initial_states, threading.Lock()
+        twin._states, twin._lock = self._initial_states, new_lock()
         return twin
 
     def __repr__(self) -> str:

@@ -1,16 +1,17 @@
 """An optimised graph with no control flow, and the plans that it has been bound to."""
 
 import gc
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from tentacl._core.dims import Dim, Sizes
 from tentacl._core.native import Device, Plan, Resources
 from tentacl.graph.binding import Binding, Observer, bind
 from tentacl.graph.graph import Graph
 from tentacl.graph.instance import Instance
+from tentacl.graph.locks import new_lock
 from tentacl.graph.passes import Precision, optimize
 from tentacl.graph.placement import Placement, Preference, automatic_preference
 
@@ -18,16 +19,21 @@ from tentacl.graph.placement import Placement, Preference, automatic_preference
 _PLAN_BYTES, _FEWEST_PLANS = 64 << 20, 4
 
 
+_pausing = new_lock(repair=gc.enable)
+
+
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """A graph has no cycles to find, and searching a large one would slow its passes."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    pauses = gc.isenabled() and _pausing.acquire(blocking=False)
     try:
+        if pauses:
+            gc.disable()
         yield
     finally:
-        if was_enabled:
+        if pauses:
             gc.enable()
+            _pausing.release()
 
 
 class Setting(NamedTuple):
@@ -44,7 +50,9 @@ class Stage:
         optimize(graph, precision)
         self.graph, self._devices = graph, devices
         self.plans: dict[object, Plan] = {}
-        self._resources, self._lock = Resources(), threading.Lock()
+        self._resources = Resources()
+        self._lock = new_lock(repair=self._resources.abandon_constants)
+        _stages[id(self)] = self
 
     def add_plan(self, key: object, inputs: tuple[Any, ...], setting: Setting) -> Plan:
         plan = self.bind(inputs, setting).plan
@@ -58,6 +66,7 @@ class Stage:
     def forget_plans(self) -> None:
         with self._lock:
             self.plans.clear()
+            self._resources.free_arenas()
 
     @collector_paused()
     def bind(
@@ -79,6 +88,16 @@ class Stage:
         placement = Placement(instance, preference)
         with self._lock:
             return bind(instance, placement, inputs, devices, self._resources, observer)
+
+
+_stages: WeakValueDictionary[int, Stage] = WeakValueDictionary()
+
+
+def forget_all_plans() -> None:
+    """Every model lets go of its plans, with their packed weights and arenas."""
+    for reference in _stages.valuerefs():
+        if stage := reference():
+            stage.forget_plans()
 
 
 class Run(NamedTuple):

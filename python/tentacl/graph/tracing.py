@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, overload
@@ -12,6 +11,7 @@ from tentacl._core.native import Shortcut, Tensor, as_array, well_stored
 from tentacl.graph.executable import Executable, check_precision
 from tentacl.graph.graph import Graph
 from tentacl.graph.interface import matched_sizes
+from tentacl.graph.locks import new_lock
 from tentacl.graph.model import Model
 from tentacl.graph.network import is_data
 from tentacl.graph.passes import Precision
@@ -73,10 +73,10 @@ class TracedModel(Model):
         self._signature = inspect.signature(function)
         # By kind of arguments; or by that and their shapes, where the function reads its sizes.
         self._traces: dict[object, Executable] = {}
-        self._tracing = threading.RLock()
+        self._tracing = new_lock(reentrant=True)
         self._latest: Executable | None = None
         self._initial_states = self._states = ()
-        self._lock = threading.Lock()
+        self._lock = new_lock()
         self._shortcut = Shortcut({}, (), ())
         # The plans of the latest call that had just arrays for arguments, and its result.
         self._positional = self._shortcut, LEAF

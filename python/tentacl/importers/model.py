@@ -1,6 +1,5 @@
 """A Model whose graph comes from a file, and is built again where a call needs another."""
 
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ from tentacl._core.native import Shortcut, signature
 from tentacl.graph.executable import Executable, check_precision
 from tentacl.graph.graph import Graph
 from tentacl.graph.interface import Port, matched_sizes
+from tentacl.graph.locks import new_lock
 from tentacl.graph.model import Model
 from tentacl.graph.passes import Precision
 from tentacl.graph.placement import DevicesLike, requested_devices
@@ -95,7 +95,7 @@ class VaryingModel(Model):
         self._variants: list[_Variant] = []
         self._deciding: set[int] = set()  # The inputs whose values any guard reads.
         self._by_call: dict[object, Model] = {}
-        self._building, self._lock = threading.Lock(), threading.Lock()
+        self._building, self._lock = new_lock(), new_lock()
         self._initial_states = self._states = ()
         self._shortcut, self._returns_one = Shortcut({}, (), ()), len(source.outputs) == 1
         self._first: Executable | None = None
