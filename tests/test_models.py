@@ -353,6 +353,18 @@ def test_a_node_that_needs_float64_inside_goes_to_the_next(opencl, force):
     assert model(ramp(6))
 
 
+def test_indices_from_an_array_are_checked_without_a_wait(opencl, launches):
+    table = np.arange(12, dtype="float32").reshape(4, 3)
+    model = tc.compile(lambda ids: tc.take(table, ids[1:].T, 0), device=opencl)
+    ids = np.array([[9, 9], [3, -4]])
+    assert_agrees(model(ids), table[ids[1:].T])
+    launches()
+    model(ids)
+    assert sum(name.startswith("transfer") for name in launches()) == 2
+    with pytest.raises(IndexError, match="size 4"):
+        model(ids[::-1].copy())
+
+
 def test_auto_never_takes_an_opencl_cpu_and_a_named_device_is_kept(opencl):
     (step,) = network(tc.relu, "auto", x=(4,)).plan().steps
     assert step.device == "cpu"

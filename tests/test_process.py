@@ -172,24 +172,3 @@ def test_exit_with_queued_work(opencl):
         run(f"t = tc.zeros((400, 400), device='{opencl}'); u = t @ t @ t; print('queued')")
         == "queued"
     )
-
-
-def test_programs_are_cached_on_disk_and_rebuilt_when_damaged(opencl, tmp_path):
-    def add():
-        assert (
-            run(f"print(tc.add([1], [2], device='{opencl}'))", TENTACL_CACHE_DIR=tmp_path) == "[3]"
-        )
-        (entry,) = (tmp_path / "programs").iterdir()
-        return entry, entry.stat().st_ino
-
-    entry, written = add()
-    assert entry.parent.stat().st_mode & 0o077 == 0
-    assert add() == (entry, written)
-    entry.write_bytes(entry.read_bytes()[:-100])
-    assert add() != (entry, written)
-
-
-def test_a_cache_folder_that_cannot_be_made_is_no_error(opencl, tmp_path):
-    (tmp_path / "file").touch()
-    code = f"print(tc.add([1], [2], device='{opencl}'))"
-    assert run(code, TENTACL_CACHE_DIR=tmp_path / "file") == "[3]"

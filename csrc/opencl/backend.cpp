@@ -25,7 +25,7 @@ class OpenclBackend final : public Backend {
     return is_running() ? session().scheduler.pool().stats() : MemoryStats();
   }
   void empty_cache() override {
-    if (is_running()) session().scheduler.pool().empty();
+    if (is_running()) session().scheduler.empty_caches();
   }
   void upload(Address destination, const void* host, int64_t bytes) override {
     session().transfers.upload(destination, host, bytes);

@@ -2,10 +2,13 @@
 #include "opencl/disk_cache.h"
 
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <fstream>
 #include <iomanip>
+#include <vector>
 
 #include "core/error.h"
 
@@ -40,6 +43,7 @@ std::optional<std::string> DiskCache::read(const std::string& key) const {
   if (entry.size() <= key.size() + kDigits || !entry.starts_with(key)) return std::nullopt;
   std::string value = entry.substr(key.size() + kDigits);
   if (entry.compare(key.size(), kDigits, checksum(value)) != 0) return std::nullopt;
+  utimes(path_of(key).c_str(), nullptr);
   return value;
 }
 
@@ -55,6 +59,27 @@ void DiskCache::write(const std::string& key, const std::string& value) const {
   const bool whole = ::write(descriptor, entry.data(), entry.size()) == ssize_t(entry.size());
   if (close(descriptor) != 0 || !whole || rename(draft.c_str(), path_of(key).c_str()) != 0) {
     unlink(draft.c_str());
+  }
+  trim();
+}
+
+void DiskCache::trim() const {
+  constexpr int64_t kMaxBytes = 1 << 30;
+  std::vector<std::tuple<time_t, int64_t, std::filesystem::path>> entries;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(folder_, error), end; !error && at != end;
+       at.increment(error)) {
+    const std::filesystem::path& path = at->path();
+    const std::string stem = path.stem();
+    const bool is_ours = path.extension() == ".bin" && stem.size() == kDigits &&
+                         stem.find_first_not_of("0123456789abcdef") == stem.npos;
+    if (struct stat status; is_ours && stat(path.c_str(), &status) == 0)
+      entries.emplace_back(status.st_mtime, status.st_size, path);
+  }
+  std::ranges::sort(entries, std::greater());
+  int64_t total = 0;
+  for (const auto& [time, bytes, path] : entries) {
+    if ((total += bytes) > kMaxBytes) unlink(path.c_str());
   }
 }
 

@@ -21,19 +21,35 @@ std::string binary_of(_cl_program* program) {
 
 }  // namespace
 
-const CompiledKernel& ProgramCache::get(const std::string& source, const char* more_options) {
+std::shared_ptr<const CompiledKernel> ProgramCache::get(const std::string& source,
+                                                        const char* more_options) {
+  constexpr size_t kMaxPrograms = 1024;
   const std::lock_guard lock(mutex_);
   if (const auto found = kernels_.find(source); found != kernels_.end()) return found->second;
-  const std::string options = text(kOptions, more_options), key = info_.identity + options + source;
+  if (kernels_.size() >= kMaxPrograms) drop_unused();
+  auto compiled = std::make_shared<CompiledKernel>(load(source, text(kOptions, more_options)));
+  return kernels_[source] = compiled;
+}
+
+void ProgramCache::empty() {
+  const std::lock_guard lock(mutex_);
+  drop_unused();
+}
+
+void ProgramCache::drop_unused() {
+  std::erase_if(kernels_, [](const auto& entry) { return entry.second.use_count() == 1; });
+}
+
+CompiledKernel ProgramCache::load(const std::string& source, const std::string& options) const {
+  const std::string key = info_.identity + options + source;
   if (const auto binary = disk_.read(key)) {
     try {
-      return kernels_.emplace(source, from_binary(*binary, options)).first->second;
+      return from_binary(*binary, options);
     } catch (const Error&) {
       // The driver refuses its own binary; the one built below replaces it.
     }
   }
-  const CompiledKernel& compiled =
-      kernels_.emplace(source, from_source(source, options)).first->second;
+  CompiledKernel compiled = from_source(source, options);
   const std::string binary = binary_of(compiled.program.get());
   if (!binary.empty()) disk_.write(key, binary);
   return compiled;

@@ -22,12 +22,16 @@ class ProgramCache {
       : info_(info), context_(context), disk_(std::move(disk)) {}
 
   // `source` must define a kernel called "run", and always come with the same further options.
-  const CompiledKernel& get(const std::string& source, const char* more_options);
+  std::shared_ptr<const CompiledKernel> get(const std::string& source, const char* more_options);
+  // Lets go of those that no plan uses.
+  void empty();
 
   // Waits for any build in progress, and lets no other begin.
   void close() { mutex_.lock(); }
 
  private:
+  void drop_unused();
+  CompiledKernel load(const std::string& source, const std::string& options) const;
   CompiledKernel from_binary(const std::string& binary, const std::string& options) const;
   CompiledKernel from_source(const std::string& source, const std::string& options) const;
   CompiledKernel build(Owned<_cl_program> program, const std::string& options) const;
@@ -36,7 +40,7 @@ class ProgramCache {
   _cl_context* const context_;
   const DiskCache disk_;
   std::mutex mutex_;
-  std::unordered_map<std::string, CompiledKernel> kernels_;
+  std::unordered_map<std::string, std::shared_ptr<const CompiledKernel>> kernels_;
 };
 
 }  // namespace tentacl::opencl

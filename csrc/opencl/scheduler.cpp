@@ -45,7 +45,8 @@ Scheduler::Scheduler(const std::string& id, const DeviceInfo& info, DiskCache di
       programs_(info, context_.get(), disk),
       tuning_(info, std::move(disk)) {}
 
-const CompiledKernel& Scheduler::compile(const std::string& source, const char* options) {
+std::shared_ptr<const CompiledKernel> Scheduler::compile(const std::string& source,
+                                                         const char* options) {
   return programs_.get(with_planted_fault(source), options);
 }
 

@@ -18,7 +18,9 @@ class Scheduler {
   const DeviceInfo& info() const { return info_; }
   _cl_command_queue* queue() const { return queue_.get(); }
   BufferPool& pool() { return pool_; }
-  const CompiledKernel& compile(const std::string& source, const char* options = "");
+  std::shared_ptr<const CompiledKernel> compile(const std::string& source,
+                                                const char* options = "");
+  void empty_caches() { pool_.empty(), programs_.empty(); }
   Tuning& tuning() { return tuning_; }
   // They are tried when first asked for.
   const TensorCores& tensor_cores();

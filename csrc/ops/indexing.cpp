@@ -31,6 +31,13 @@ Error out_of_bounds(int64_t size, int axis) {
 // Raises before anything is read or written, unless each index is from -size to size - 1.
 Operand checked(Recipe& recipe, const Operand& given, int64_t size, int axis) {
   const Operand indices = as_indices(recipe, given, size);
+  // A check on a device has to wait for it.
+  constexpr int64_t kFewIndices = 1 << 16;
+  if (const auto original = recipe.host_original(given);
+      original && given.info.size() <= kFewIndices) {
+    recipe.on_host([&] { checked(recipe, *original, size, axis); });
+    return indices;
+  }
   fail_if_greatest(
       recipe, {indices.view(indices.info.unbroadcast())},
       [](const Values& in) { return maximum(in[0], in[0] ^ -1); },

@@ -136,6 +136,7 @@ void Recipe::fail_if(const Operand& flag, Error error) {
 void Recipe::add_step(std::unique_ptr<Kernel> kernel, Operands operands, size_t source_count,
                       std::optional<Fingerprint> function) {
   release_held();
+  originals_.erase(operands[source_count].slot);
   steps.push_back({std::move(kernel), std::move(operands), source_count, part_, function});
 }
 
@@ -256,6 +257,20 @@ Operand Recipe::on(Device* device, const Operand& operand) {
   return copy_of(operand, operand.info.packed_as(operand.dtype()), device);
 }
 
+std::optional<Operand> Recipe::host_original(const Operand& operand) const {
+  const auto found = originals_.find(operand.slot);
+  if (found == originals_.end() || found->second.dtype() != operand.dtype()) return std::nullopt;
+  return found->second.view(operand.info, operand.offset);
+}
+
+void Recipe::on_host(const std::function<void()>& lower) {
+  struct Restore {
+    Backend *&device, *const was;
+    ~Restore() { device = was; }
+  } const restore{device_, std::exchange(device_, &host_)};
+  lower();
+}
+
 Operand Recipe::reshape(const Operand& operand, const Dims& shape) {
   if (const auto view = operand.info.reshaped(shape)) return operand.view(*view);
   const DType dtype = operand.dtype();
@@ -285,6 +300,9 @@ void Recipe::copy(const Operand& src, const Operand& dst) {
 void Recipe::transfer(const Operand& src, const Operand& dst) {
   if (src.info.is_dense() && src.info.is_laid_out_as(dst.info)) {
     add_step(std::make_unique<Transfer>(src, dst), {src, dst}, 1, Fingerprint());
+    const bool is_whole =
+        dst.slot >= first_temporary_ && temporary_in(dst.slot).bytes == dst.info.bytes();
+    if (is_whole && src.device->is_host && src.slot < first_temporary_) originals_[dst.slot] = src;
   } else if (dst.info.is_dense() && src.info.unbroadcast().shape == dst.shape() &&
              (!src.info.is_dense() || size_of(dst.dtype()) < size_of(src.dtype()))) {
     transfer(copy_of(src, dst.info, src.device), dst);

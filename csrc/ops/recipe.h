@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -84,6 +85,11 @@ class Recipe {
   // A view where the strides allow one, else a view of a copy.
   Operand reshape(const Operand& operand, const Dims& shape);
 
+  // The caller's array that an operand is a copy of, if it is one.
+  std::optional<Operand> host_original(const Operand& operand) const;
+  // Lets `lower` add steps for the host.
+  void on_host(const std::function<void()>& lower);
+
   Backend& device() const { return *device_; }
   Backend& host() const { return host_; }
 
@@ -112,6 +118,7 @@ class Recipe {
   Backend& host_;
   int first_temporary_, part_ = 0;
   std::vector<Temporary> temporaries_;
+  std::map<int, Operand> originals_;          // By the slots that hold copies of them.
   std::optional<std::vector<Request>> held_;  // During as_block().
 };
 

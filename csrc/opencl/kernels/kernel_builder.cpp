@@ -129,9 +129,9 @@ BoundLaunch KernelBuilder::build(const std::string& source, const char* options)
     parameters += program.parameters;
     values.insert(values.end(), program.constants.begin(), program.constants.end());
   }
-  return {&scheduler_.compile(text(defines_, "#define CONSTANT_PARAMETERS ", parameters, "\n",
-                                   cl_source::common, cl_source::steps, functions, source),
-                              options),
+  return {scheduler_.compile(text(defines_, "#define CONSTANT_PARAMETERS ", parameters, "\n",
+                                  cl_source::common, cl_source::steps, functions, source),
+                             options),
           tensors_, values};
 }
 

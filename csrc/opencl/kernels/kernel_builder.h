@@ -19,7 +19,7 @@ struct BoundLaunch {
     bool by_value;  // A scalar in host memory.
   };
 
-  const CompiledKernel* kernel;
+  std::shared_ptr<const CompiledKernel> kernel;
   std::vector<Tensor> tensors;
   std::vector<std::string> values;
   int64_t groups = 0, group_size = 0;
