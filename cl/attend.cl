@@ -74,17 +74,17 @@ INLINE float4 read_quad(Matrix m, index_t row, index_t column) {
   return (float4)(lanes[0], lanes[1], lanes[2], lanes[3]);
 }
 
-INLINE void write_quad(Matrix m, index_t row, index_t column, float4 quad) {
+INLINE void write_quad(Matrix m, index_t row, index_t column, float4 values) {
   if (row >= m.rows || column >= m.columns) return;
   const index_t at = row * m.row_pitch + column * m.column_pitch;
   global half* const halves = (global half*)m.bytes + at;
   global float* const singles = (global float*)m.bytes + at;
   if (m.storage == (ALIGNED | HALF)) {
-    vstorea_half4_rte(quad, 0, halves);
+    vstorea_half4_rte(values, 0, halves);
   } else if (m.storage == ALIGNED) {
-    *(global float4*)singles = quad;
+    *(global float4*)singles = values;
   } else {
-    const float lanes[4] = {quad.x, quad.y, quad.z, quad.w};
+    const float lanes[4] = {values.x, values.y, values.z, values.w};
     FOR(i, 4) {
       if (column + i >= m.columns) continue;
       if (m.storage == HALF) {
@@ -97,18 +97,18 @@ INLINE void write_quad(Matrix m, index_t row, index_t column, float4 quad) {
 }
 
 // The group copies `rows` x `quads` from a matrix. All of an item's reads are in flight at once.
-#define STAGE(to, pitch, rows, quads, matrix, first_row, first_column)                           \
-  {                                                                                              \
-    float4 held[(rows * quads + ITEMS - 1) / ITEMS];                                             \
-    const int row = id / quads, quad = id % quads, step = ITEMS / quads;                         \
-    FOR(n, (rows + step - 1) / step) {                                                           \
-      held[n] =                                                                                  \
-          read_quad(matrix, first_row + min(row + n * step, rows - 1), first_column + 4 * quad); \
-    }                                                                                            \
-    FOR(n, (rows + step - 1) / step) {                                                           \
-      if (rows % step == 0 || row + n * step < rows)                                             \
-        to[(row + n * step) * pitch + quad] = held[n];                                           \
-    }                                                                                            \
+#define STAGE(to, pitch, rows, quads, matrix, first_row, first_column)                            \
+  {                                                                                               \
+    float4 held[(rows * quads + ITEMS - 1) / ITEMS];                                              \
+    const int row = id / quads, place = id % quads, step = ITEMS / quads;                         \
+    FOR(n, (rows + step - 1) / step) {                                                            \
+      held[n] =                                                                                   \
+          read_quad(matrix, first_row + min(row + n * step, rows - 1), first_column + 4 * place); \
+    }                                                                                             \
+    FOR(n, (rows + step - 1) / step) {                                                            \
+      if (rows % step == 0 || row + n * step < rows)                                              \
+        to[(row + n * step) * pitch + place] = held[n];                                           \
+    }                                                                                             \
   }
 
 #define ROW_OF(i) (team + (i) * TEAMS)

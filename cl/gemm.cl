@@ -20,12 +20,12 @@
 INLINE void stash(int mode, int lines, const Run* runs, SHARED Quad* tile) {
   EACH_RUN(lines) {
     const int line = run_line(mode, lines, q), step = run_step(mode, lines, q);
-    Lanes quad;
-    EACH_IN_RUN quad.lanes[i] = WIDENED(runs[q].lanes[i]);
+    Lanes four;
+    EACH_IN_RUN four.lanes[i] = WIDENED(runs[q].lanes[i]);
     if (mode & ALONG_DEPTH) {
-      EACH_IN_RUN((SHARED T*)tile)[(step + i) * PITCH(lines) * 4 + line] = quad.lanes[i];
+      EACH_IN_RUN((SHARED T*)tile)[(step + i) * PITCH(lines) * 4 + line] = four.lanes[i];
     } else {
-      tile[step * PITCH(lines) + line / 4] = quad.whole;
+      tile[step * PITCH(lines) + line / 4] = four.whole;
     }
   }
 }

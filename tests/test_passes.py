@@ -321,6 +321,11 @@ def test_only_gelu_is_taken_for_gelu(formula, fused):
     assert step.fused == fused
 
 
+def test_a_scale_that_prevents_overflow_stays_before_attention():
+    query, key, value = f32(3, 4, 4) * np.float32([1e20, 1e20, 1])[:, None, None]
+    ops_of(lambda q, k: tc.matmul(tc.softmax(tc.matmul(q * 1e-20, k * 1e-20)), value), query, key)
+
+
 def test_self_attention_is_two_steps(backend):
     layers = [(f32(width, 16) / 4, f32(width)) for width in (16, 16, 24)]
 

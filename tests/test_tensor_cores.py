@@ -9,7 +9,7 @@ import tentacl as tc
 from cases.quantized import LITERT_CASES
 from cases.spatial import conv
 from cases.spec import Array, Case, f32
-from checks import check
+from checks import assert_agrees, check
 from tentacl._core import native
 
 pytestmark = pytest.mark.opencl
@@ -72,6 +72,19 @@ def test_each_tile(array, tiles, opencl, launches):
 def test_each_way_of_reading(case, split, tiles, opencl, launches):
     tiles(SMALL, *split)
     assert_right(case, opencl, launches, SMALL, *split)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_residual_is_added_once_to_a_split_convolution(dtype, tiles, opencl, rng):
+    tiles(SMALL, "gemm.split")
+    x, weight = (rng.standard_normal(s).astype(dtype) for s in ((1, 6, 7, 16), (16, 3, 3, 16)))
+
+    def function(x):
+        return tc.relu(tc.conv2d(x, weight, padding=1) + x)
+
+    model = tc.compile(function, device=opencl)
+    assert any(SMALL in step.kernel and "split" in step.kernel for step in model.plan(x).steps)
+    assert_agrees(model(x), tc.compile(function, device="cpu")(x))
 
 
 def test_bytes_are_exact(tiles, opencl, launches):

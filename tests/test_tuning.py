@@ -166,6 +166,17 @@ def test_the_command_reports_what_it_rejects(process, model_file):
     assert process(all_wrong, "FLAGS = []\n", command, "print(status)").endswith("\n1")
 
 
+def test_a_candidate_that_does_not_build_costs_no_other_its_trial(process):
+    code = r"""
+        native.plant_fault("#define ROWS 2\n", "#error refused\n")
+        model = tc.compile(lambda x: tc.linear(tc.depthwise_conv2d(x, w[:1]), w[0, 0]))
+        executable, inputs = model._examined((x,), {})
+        for step in tuning.tune(executable.runs(inputs), lambda _: None, again=True):
+            print(step.op, step.tried, *step.rejected)
+    """
+    assert process(code).splitlines() == ["depthwise_conv2d 1 2/128", "linear 2"]
+
+
 def test_the_cpu_has_nothing_to_tune(monkeypatch):
     monkeypatch.delattr(tuning, "_Search")
     square = tc.compile(lambda x: x @ x, device="cpu", tune=True)

@@ -64,7 +64,7 @@ TensorCores try_tensor_cores(Scheduler& scheduler) {
   Owned<_cl_mem> meeting(
       scheduler.create_buffer(4 * TensorCores::kMaxGroups + TensorCores::kPartialBytes, false));
   if (!meeting) return {};
-  for (const int64_t local_bytes : {144 << 10, 96 << 10, 48 << 10}) {
+  for (const int64_t local_bytes : {96 << 10, 48 << 10}) {
     try {
       if (!passes_trial(scheduler, meeting.get(), local_bytes)) break;
       return {local_bytes, std::move(meeting)};

@@ -36,6 +36,20 @@ Kernel::Choice Tuning::choose(const Fingerprint& problem,
   return choice;
 }
 
+std::unique_ptr<Kernel> Tuning::build(
+    const Fingerprint& problem, const std::vector<std::string>& names,
+    const std::function<std::unique_ptr<Kernel>(size_t)>& build) const {
+  for (std::vector<std::string> left = names; !left.empty();) {
+    const Kernel::Choice choice = choose(problem, left);
+    if (auto kernel = build(std::ranges::find(names, choice.name) - names.begin())) {
+      kernel->choices = {choice};
+      return kernel;
+    }
+    left.erase(left.begin() + choice.index);
+  }
+  return nullptr;
+}
+
 Picks Tuning::winners() const {
   const std::lock_guard lock(mutex_);
   return winners_;

@@ -1,6 +1,7 @@
 // Chooses among the ways in which a kernel could be launched.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -29,6 +30,11 @@ class Tuning {
   // `problem` stands for all that the candidates' speeds depend on. They are in order of their
   // estimates, best first, and the first is taken unless another has been picked.
   Kernel::Choice choose(const Fingerprint& problem, const std::vector<std::string>& names) const;
+
+  // The kernel that `build` makes of the chosen candidate's position. Where it gives null, the
+  // choice is made again among the rest. Null if none is left.
+  std::unique_ptr<Kernel> build(const Fingerprint& problem, const std::vector<std::string>& names,
+                                const std::function<std::unique_ptr<Kernel>(size_t)>& build) const;
 
   Picks winners() const;
   void keep(const Picks& winners);

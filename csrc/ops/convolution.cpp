@@ -2,6 +2,7 @@
 
 #include "ops/conv_lowering.h"
 #include "ops/spatial.h"
+#include "ops/winograd.h"
 
 namespace tentacl {
 namespace {
@@ -26,10 +27,8 @@ void define_convolution(Definition& op, Attrs& attrs, const Layout& layout, int6
            lower_byte_convolution(product, axes, groups, layout.to_nhwc(product.x()), weight_order,
                                   layout.to_nhwc(dst));
   };
-  const auto suits_winograd = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  if (groups == 1 && spatial == 2 && x.back() >= 16 && std::ranges::all_of(axes, suits_winograd))
+  if (groups == 1 && spatial == 2 && x.back() >= 16 && winograd::suits(axes[0]) &&
+      winograd::suits(axes[1]))
     op.host_speedup = 3;
   define_product(op, Activation(attrs), rules);
 }

@@ -203,6 +203,8 @@ bool Recipe::join(const Request& first, const Request& second) {
   const auto* window = std::get_if<Window>(&second.primitive);
   if (!gemm || !window || first.given != first.wanted || second.given != second.wanted)
     return false;
+  const Operand &written = first.given.back(), &read = second.given[0];
+  if (written.slot != read.slot || written.offset != read.offset) return false;
   Operands given(first.given.begin(), first.given.end() - 1);
   given.insert(given.end(), second.given.begin() + 1, second.given.end());
   Operands wanted = given;

@@ -13,12 +13,13 @@ namespace tentacl::winograd {
 constexpr double kNear = 0.625, kFar = 1.5;
 constexpr int64_t kMaxChannels = 4096;  // More would lose accuracy.
 
+inline bool suits(const WindowAxis& axis) {
+  return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+}
+
 inline bool suits(const Conv& conv, const Operands& operands) {
-  const auto is_plain = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
   const auto is_single = [](const Operand& x) { return x.dtype() == DType::Float32; };
-  return is_plain(conv.y) && is_plain(conv.x) && conv.groups == 1 &&
+  return suits(conv.y) && suits(conv.x) && conv.groups == 1 &&
          std::ranges::all_of(operands, is_single) && operands[0].shape()[3] <= kMaxChannels;
 }
 

@@ -149,17 +149,12 @@ std::unique_ptr<Kernel> build(Scheduler& scheduler, const Attend& step, const Op
   const Fingerprint problem =
       Fingerprint().add(sizes.heads, sizes.queries, sizes.keys, sizes.depth, sizes.width,
                         step.causal, operands.size(), operands[0].dtype());
-  for (auto ranked = rank_tiles(scheduler.info(), sizes); !ranked.empty();) {
-    std::vector<std::string> names;
-    for (const auto& [seconds, tile] : ranked) names.emplace_back(tile->name);
-    const Kernel::Choice choice = scheduler.tuning().choose(problem, names);
-    if (auto kernel = try_build(scheduler, step, operands, *ranked[choice.index].second)) {
-      kernel->choices = {choice};
-      return kernel;
-    }
-    ranked.erase(ranked.begin() + choice.index);
-  }
-  return nullptr;
+  const auto ranked = rank_tiles(scheduler.info(), sizes);
+  std::vector<std::string> names;
+  for (const auto& [seconds, tile] : ranked) names.emplace_back(tile->name);
+  return scheduler.tuning().build(problem, names, [&](size_t i) {
+    return try_build(scheduler, step, operands, *ranked[i].second);
+  });
 }
 
 }  // namespace

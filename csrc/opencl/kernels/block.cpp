@@ -125,13 +125,12 @@ std::unique_ptr<Kernel> make_block(Scheduler& scheduler, const LayerPair& block,
   }
   std::vector<std::string> names;
   for (const Option& option : options) names.emplace_back(option.tiling.tile->name);
-  const Kernel::Choice choice = scheduler.tuning().choose(
+  auto kernel = scheduler.tuning().build(
       Fingerprint().add(image.shape(), dst.shape(), size.depth, size.dtype, block.window.y.kernel),
-      names);
-  auto kernel = build(scheduler, block, options[choice.index], operands);
-  if (!kernel) return nullptr;
-  kernel->choices = {choice};
-  kernel->variants.push_back("block.depthwise");
+      names, [&](size_t i) { return build(scheduler, block, options[i], operands); });
+  if (kernel) {
+    kernel->variants.push_back("block.depthwise");
+  }
   return kernel;
 }
 

@@ -31,23 +31,16 @@ class ProductBuilder {
   }
 
   std::unique_ptr<Kernel> build() const {
-    std::vector<Tiling> tilings = rank_tilings(scheduler_, sizes_);
+    const std::vector<Tiling> tilings = rank_tilings(scheduler_, sizes_);
     const Fingerprint problem =
         Fingerprint().add(sizes_.batch, sizes_.rows, sizes_.columns, sizes_.depth, dtype(),
                           sizes_.is_bytes, mode(0, 4), mode(1, 4), step_.accumulates);
-    for (;;) {
-      if (tilings.empty())
-        fail(ErrorKind::Device, "no matrix kernel fits ", scheduler_.info().name);
-      std::vector<std::string> names;
-      for (const Tiling& tiling : tilings) names.push_back(tiling.name());
-      const Kernel::Choice choice = scheduler_.tuning().choose(problem, names);
-      const Tiling tiling = tilings[choice.index];
-      if (auto kernel = try_build(tiling)) {
-        kernel->choices = {choice};
-        return kernel;
-      }
-      std::erase_if(tilings, [&](const Tiling& other) { return other.tile == tiling.tile; });
-    }
+    std::vector<std::string> names;
+    for (const Tiling& tiling : tilings) names.push_back(tiling.name());
+    auto kernel =
+        scheduler_.tuning().build(problem, names, [&](size_t i) { return try_build(tilings[i]); });
+    if (!kernel) fail(ErrorKind::Device, "no matrix kernel fits ", scheduler_.info().name);
+    return kernel;
   }
 
   // Null if the compiled kernel turns out not to allow its group size.

@@ -100,8 +100,9 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Window& window,
   kernel->launches = {builder.build(cl_source::window)};
   kernel->launches[0].cover(items, group_size);
   kernel->choices = {choice};
-  if (rows > 1) kernel
-    ->variants.push_back("window.rows");
+  if (rows > 1) {
+    kernel->variants.push_back("window.rows");
+  }
   return kernel;
 }
 

@@ -165,8 +165,7 @@ class _Search:
                 if problem.untried and all(picks.get(k, n) == n for k, n in problem.untried[0]):
                     begun[identity] = problem.untried.pop(0)
                     picks.update(begun[identity])
-            with suppress(*_TRIAL_ERRORS if done else ()):
-                self._try(picks, begun)
+            self._try_all(begun) if done else self._try(picks, begun)
             done += 1
 
     def settle(self) -> None:
@@ -205,6 +204,17 @@ class _Search:
             run.bind().plan.run(run.inputs)
             self._run = run
             self._default = self._bind({})
+
+    def _try_all(self, begun: Mapping[Identity, Way]) -> None:
+        """After an error each is tried alone, so that only the cause of it is rejected."""
+        try:
+            self._try(dict(pick for way in begun.values() for pick in way), begun)
+        except _TRIAL_ERRORS:
+            for identity, way in begun.items():
+                if len(begun) > 1:
+                    self._try_all({identity: way})
+                else:
+                    self.problems[identity].rejected.append(way)
 
     def _try(self, picks: dict[str, str], begun: Mapping[Identity, Way]) -> None:
         binding = self._bind(picks)

@@ -8,6 +8,12 @@ from tentacl.graph.passes.matching import both_orders, is_plain, private_plain, 
 from tentacl.graph.value import Value
 
 
+def _without_mild_scale(graph: Graph, factor: Any) -> tuple[Any, float]:
+    """PyTorch exports the root of the scale on each factor. A tiny one may prevent overflow."""
+    unscaled, scale = without_scale(graph, factor)
+    return (unscaled, scale) if 1 / 16 <= scale <= 1 else (factor, 1)
+
+
 def _fits(mask: Any, scores: Value) -> bool:
     """Whether adding the mask keeps the scores' shape, as far as can be told."""
     if type(mask) is not Value or mask.ndim > scores.ndim:
@@ -29,8 +35,7 @@ def find_attention(graph: Graph) -> None:
             product = private_plain(graph, unscaled, "matmul")
             if product is None or not all(_fits(each, scores) for each in mask):
                 continue
-            # PyTorch exports the root of the scale on each factor.
-            (query, a), (key, b) = (without_scale(graph, x) for x in product.operands)
+            (query, a), (key, b) = (_without_mild_scale(graph, x) for x in product.operands)
             if min(query.ndim, key.ndim, (value := node.operands[1]).ndim) >= 2:
                 operands = (query, key.swapaxes(-1, -2), value, *mask)
                 parameters = {"scale": float(scale * a * b), "safe": False}
