@@ -17,6 +17,7 @@ ELEMENTWISE = [
     Case("maximum", f32(131, 67, view=".T"), f32(67, 1, view=".specials")),
     Case("transpose", Array((2, 150, 70), "int16"), (0, 2, 1)),
     Case("astype", f32(31, 2, 32, view=".T"), "float16"),
+    Case("tile", f32(3, 516), (2, 2)),
     Case("depth_to_space", f32(2, 3, 5, 12), 2, mode="CRD"),
     Case("subtract", signed(3, 47), signed(3, 47), out_quant=(0.11, 3)),
 ]

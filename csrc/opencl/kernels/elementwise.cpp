@@ -70,12 +70,25 @@ int64_t vector_width(const Operands& operands) {
   return 1;
 }
 
+// Where the result repeats along its first axis, the repeats of each long row are written together,
+// while their sources are in cache.
+void bring_repeats_inward(Operands& operands) {
+  constexpr int64_t kLongRow = 512;
+  const int rank = operands.back().rank();
+  const auto repeats = [](const Operand& x) { return x.strides()[0] == 0; };
+  if (rank < 3 || operands.back().shape().back() < kLongRow ||
+      !std::all_of(operands.begin(), operands.end() - 1, repeats))
+    return;
+  for (Operand& operand : operands) operand = operand.moved(0, rank - 2);
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Elementwise& step,
                                     Operands& given) {
   Operands operands = given;
   simplify_loops(operands);
+  bring_repeats_inward(operands);
   const int64_t widest = vector_width(operands);
   Operands crossed = operands;
   const bool crosses = bring_crossing_axis_inward(crossed);

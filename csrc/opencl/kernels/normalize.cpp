@@ -29,11 +29,13 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Normalize& step,
   builder.define("WIDTH", width);
   // Long rows take most of a GPU's registers, which still beats reading them again.
   const bool is_long = length > 16384 && dtype == DType::Float32 && scheduler.info().has_fast_local;
-  builder.define("HELD", is_long ? 32 : 8);
+  // On short rows, larger teams read more of each cache line at once.
+  const int64_t vectors = ceil_div(length, width), per_member = vectors <= 32 ? 2 : 4;
+  builder.define("HELD", is_long ? 32 : 2 * per_member);
   builder.define("KIND", int(step.kind));
   builder.layout(operands, shape.first(2));
   const std::string source = text(cl_source::strided, cl_source::team, cl_source::normalize);
-  const int64_t team = team_size(ceil_div(length, width), 4, builder.team_limit(source));
+  const int64_t team = team_size(vectors, per_member, builder.team_limit(source));
   builder.indices({length});
   builder.divisor(team);
   builder.divisor(shape[3]);
