@@ -399,3 +399,15 @@ def test_an_error_in_a_run_names_its_operator_and_the_model_goes_on(backend):
     with pytest.raises(IndexError, match="take: an index is out of bounds"):
         model(np.array([4]))
     assert model(np.array([3])).tolist() == [4]
+
+
+def test_a_repeated_run_checks_its_names_and_follows_their_layouts():
+    net = tc.Network()
+    net.output("difference", net.input("a", (2, 2), "float32") - net.input("b", (2, 2), "float32"))
+    model = net.compile("cpu")
+    a, b = ramp(2, 2), ramp(2, 2) ** 2
+    for inputs in ({"a": a, "b": b}, {"b": b, "a": a}, {"a": a.T, "b": b}) * 2:
+        assert_agrees(model.run(inputs)["difference"], inputs["a"] - b)
+    for wrong in ({"a": a, "c": b}, {"a": a}, {"a": a, "b": b, "c": b}):
+        with pytest.raises(ValueError, match=r"unknown|missing"):
+            model.run(wrong)

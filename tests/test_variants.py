@@ -3,7 +3,7 @@
 import pytest
 
 import tentacl as tc
-from cases.quantized import LITERT_CASES, signed
+from cases.quantized import LITERT_CASES, signed, unsigned
 from cases.spatial import conv, depthwise, pool
 from cases.spec import Array, Case, Indices, f32
 from checks import as_arrays, as_device_view, assert_agrees, check
@@ -15,10 +15,15 @@ ELEMENTWISE = [
     Case("divide", f32(3, 2, 1), f32(3, 1, 8300)),
     Case("subtract", f32(33, 65, view=".T"), f32(65, 33)),
     Case("maximum", f32(131, 67, view=".T"), f32(67, 1, view=".specials")),
+    Case("subtract", f32(3, 81, view=".every2"), f32(3, 41)),
+    Case("minimum", f32(2, 1), f32(2, 127, view=".every2")),
+    Case("multiply", f32(69, view=".every2"), f32(69, view=".every2")),
     Case("transpose", Array((2, 150, 70), "int16"), (0, 2, 1)),
     Case("astype", f32(31, 2, 32, view=".T"), "float16"),
     Case("depth_to_space", f32(2, 3, 5, 12), 2, mode="CRD"),
     Case("subtract", signed(3, 47), signed(3, 47), out_quant=(0.11, 3)),
+    Case("multiply", unsigned(70), signed(1), out_quant=(0.05, 100), activation="relu"),
+    Case("relu6", unsigned(70), out_quant=(0.03, 5)),
 ]
 CONVOLUTIONS = [
     conv("NHWC", (2, 7, 9, 8), 12, (3, 3), padding=1, activation="relu"),
@@ -107,6 +112,7 @@ FAMILIES = {
     "store": [
         *ELEMENTWISE,
         Case("add", f32(5, 701), f32(701)),
+        Case("layer_norm", f32(7, 131), 131, f32(131), f32(131)),
         Case("concatenate", [f32(5, 67), f32(5, 300)], 1),
     ],
     "gemm": [*PRODUCTS, *BYTES],

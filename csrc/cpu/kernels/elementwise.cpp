@@ -61,7 +61,8 @@ class Direct final : public Kernel {
   const int64_t piece_;
 };
 
-// One float32 step between rows, or between a row and a number, with nothing gathered.
+// One float32 step between rows, every other element of rows, or a number for each row. Nothing is
+// gathered.
 class ByRow final : public StreamingKernel {
  public:
   static bool can_run(const Program& program, const Operands& operands) {
@@ -70,7 +71,7 @@ class ByRow final : public StreamingKernel {
         !can_link(code[2]))
       return false;
     const int64_t a = operands[0].strides().back(), b = operands[1].strides().back();
-    return operands[2].strides().back() == 1 && std::min(a, b) >= 0 && std::max(a, b) == 1;
+    return operands[2].strides().back() == 1 && std::min(a, b) >= 0 && std::max(a, b) <= 2;
   }
 
   ByRow(const Program& program, const Operands& operands)
@@ -105,7 +106,7 @@ class ByRow final : public StreamingKernel {
 // the program then runs row by row.
 class Crossed final : public StreamingKernel {
  public:
-  static constexpr int64_t kRows = 64, kColumns = 128, kRowsAhead = 4;
+  static constexpr int64_t kRows = 128, kColumns = 128, kRowsAhead = 4;
 
   Crossed(const Program& program, const Operands& operands)
       : StreamingKernel(operands),
@@ -309,7 +310,7 @@ bool has_conflicting_rows(const Program& program, const Operands& operands) {
   constexpr int64_t kConflictBytes = 2048;
   const Operand& dst = operands.back();
   const int rows = dst.rank() - 2;
-  return dst.shape()[rows] >= Crossed::kRows / 2 && dst.shape().back() >= Crossed::kColumns &&
+  return dst.shape()[rows] >= Crossed::kRows / 4 && dst.shape().back() >= Crossed::kColumns &&
          (!program.is_identity() || is_worth_streaming(dst) ||
           dst.strides()[rows] * size_of(dst.dtype()) % kConflictBytes == 0);
 }

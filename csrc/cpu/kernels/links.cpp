@@ -28,6 +28,8 @@ TENTACL_INLINE bool with_function(Op op, const Visit& visit) {
   return true;
 }
 
+constexpr int every_other_lane(int i) { return 2 * i + (2 * i >= N); }
+
 template <int kVectors, class Lanes>
 TENTACL_INLINE void run_block(std::span<const Link> links, void* result, const void* const* args,
                               int64_t first, Lanes lanes) {
@@ -83,9 +85,24 @@ void run_link_by_rows(Op op, Block<float> to, Block<const float> a, Block<const 
   const auto repeated = [](const float* row) TENTACL_LAMBDA {
     return [number = splat(*row)](int64_t, auto) TENTACL_LAMBDA { return number; };
   };
-  with_function(op, [&](auto function) TENTACL_LAMBDA {
+  // The second load starts a lane early, since the gap after the last element is not ours.
+  const auto spaced = [](const float* row) TENTACL_LAMBDA {
+    return [=](int64_t i, auto lanes) TENTACL_LAMBDA {
+      const float* from = row + 2 * i;
+      if constexpr (std::is_same_v<decltype(lanes), AllLanes>) {
+        return shuffle<every_other_lane>(load(from), load(from + N - 1));
+      } else {
+        return shuffle<every_other_lane>(load(from, std::min(2 * lanes - 1, N)),
+                                         load(from + N - 1, std::max(2 * lanes - N, 0)));
+      }
+    };
+  };
+  const auto with_reader = [&](int64_t stride, const auto& body) {
+    stride == 1 ? body(along) : stride == 0 ? body(repeated) : body(spaced);
+  };
+  with_function(op, [&](auto function) {
     if constexpr (std::is_invocable_v<decltype(function), V, V>) {
-      const auto run = [&](const auto& read_a, const auto& read_b) TENTACL_LAMBDA {
+      const auto run = [=, &stream](auto read_a, auto read_b) {
         for (int64_t row = 0; row < rows; ++row) {
           const auto x = read_a(a.data + row * a.row_stride);
           const auto y = read_b(b.data + row * b.row_stride);
@@ -94,8 +111,9 @@ void run_link_by_rows(Op op, Block<float> to, Block<const float> a, Block<const 
                            TENTACL_LAMBDA { return function(x(i, lanes), y(i, lanes)); });
         }
       };
-      if (a.column_stride == 0) return run(repeated, along);
-      b.column_stride == 0 ? run(along, repeated) : run(along, along);
+      with_reader(a.column_stride, [&](auto read_a) {
+        with_reader(b.column_stride, [&](auto read_b) { run(read_a, read_b); });
+      });
     }
   });
 }

@@ -22,7 +22,7 @@ bool can_link(const Instruction& step);
 // The running value starts as args[0]. The rest are for the links that need one, in turn.
 void run_links(std::span<const Link> links, void* result, const void* const* args, int64_t count);
 
-// One step with two arguments over some rows. A source's column stride is 1, or 0 for one of them.
+// One step with two arguments over some rows. A source's column stride is 0, 1 or 2.
 void run_link_by_rows(Op op, Block<float> to, Block<const float> a, Block<const float> b,
                       int64_t rows, int64_t columns, const Stream& stream);
 

@@ -3,6 +3,7 @@
 
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/softmax.h"
+#include "cpu/kernels/streaming.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
@@ -19,24 +20,25 @@ Operands as_lines(Operands operands) {
 }
 
 template <class T>
-class RowNormalization final : public Kernel {
+class RowNormalization final : public StreamingKernel {
   using V = Vec<T>;
   static constexpr int N = kLanes<T>;
 
  public:
   RowNormalization(const Normalize& step, const Operands& operands)
-      : step_(step),
+      : StreamingKernel(operands, step.kind > Normalize::LogSoftmax),
+        step_(step),
         lines_(as_lines(operands), 1, 1, 0.2),
-        result_(operands.size() - 1),
         width_(operands[0].shape()[3]) {
     for (size_t i = 1; i < result_; ++i) affine_strides_[i - 1] = operands[i].strides().from(2);
   }
 
   void run(const Address* operands) const override {
     lines_.run(operands, [&] {
-      return [this](std::byte* const* pointers, int64_t) {
+      return [this, stream = Stream(streams(operands))](std::byte* const* pointers, int64_t) {
         T* const* rows = reinterpret_cast<T* const*>(pointers);
-        step_.kind <= Normalize::LogSoftmax ? softmax(rows[0], rows[result_]) : standardize(rows);
+        step_.kind <= Normalize::LogSoftmax ? softmax(rows[0], rows[result_])
+                                            : standardize(rows, stream);
       };
     });
   }
@@ -64,23 +66,39 @@ class RowNormalization final : public Kernel {
         x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return (value - mean) * (value - mean); });
   }
 
-  // The mean, and the sum of squares about it. The mean is summed as distances from a pivot, and
-  // again from itself if that pivot was an outlier.
+  // The mean, and the sum of squares about it. Both come from the distances to a pivot, in one
+  // pass, unless that lies so far out that they would cancel. The next pivot is then that mean.
   std::pair<T, T> moments_of(const T* x) const {
-    constexpr T kFarDeviations = 8;
-    const T a = x[0], b = x[lines_.length / 2], c = x[lines_.length - 1], count = lines_.length;
-    const auto mean_from = [&](T pivot) TENTACL_LAMBDA {
-      return pivot +
-             sum(x, [&](V value, int64_t, auto) TENTACL_LAMBDA { return value - pivot; }) / count;
-    };
-    const T pivot = std::max(std::min(a, b), std::min(std::max(a, b), c));
-    const T mean = mean_from(pivot), squares = squares_about(x, mean),
-            gap = (mean - pivot) / kFarDeviations;
-    return {gap * gap * count > squares ? mean_from(mean) : mean, squares};
+    constexpr T kNearDeviations = 2;
+    constexpr int64_t kPiece = 128 * N;
+    const int64_t length = lines_.length;
+    const T a = x[0], b = x[length / 2], c = x[length - 1], share = T(1) / length;
+    T pivot = std::max(std::min(a, b), std::min(std::max(a, b), c));
+    for (int tries = 2;;) {
+      V sums{}, squares{};
+      for (int64_t first = 0; first < length; first += kPiece) {
+        V own_sums{}, own_squares{}, other_squares{};
+        for_each_vector<N>(
+            std::min(kPiece, length - first), [&](int64_t i, auto lanes) TENTACL_LAMBDA {
+              const V distance = first_lanes(load(x + first + i, lanes) - pivot, lanes, V{});
+              own_sums += distance;
+              // Two chains take turns.
+              own_squares = std::exchange(other_squares, fma(distance, distance, own_squares));
+            });
+        sums += own_sums, squares += own_squares + other_squares;
+      }
+      const T total = sum_of_lanes(sums), gap = total * share;
+      const T spread = sum_of_lanes(squares) - total * gap;
+      if (std::isfinite(spread) && total * gap <= kNearDeviations * kNearDeviations * spread)
+        return {pivot + gap, spread};
+      pivot += gap;
+      if (--tries == 0) return {pivot, squares_about(x, pivot)};
+    }
   }
 
-  void standardize(T* const* rows) const {
+  void standardize(T* const* rows, const Stream& stream) const {
     const T *x = rows[0], count = lines_.length, parameter = step_.parameter;
+    const int64_t length = lines_.length;
     T mean = 0, squares;
     if (step_.kind == Normalize::Standardize) {
       std::tie(mean, squares) = moments_of(x);
@@ -101,21 +119,19 @@ class RowNormalization final : public Kernel {
         affine[n - 1] = {splat(*values), affine_strides_[n - 1][1] ? values : nullptr};
       }
       const auto [weight, bias] = affine;
-      T* const y = rows[result_] + first;
-      for_each_vector<N>(
-          width_, [&, weight = weight, bias = bias](int64_t i, auto lanes) TENTACL_LAMBDA {
-            const auto at = [&](const Affine& term) TENTACL_LAMBDA {
-              return term.varying ? load(term.varying + i, lanes) : term.constant;
-            };
-            store(y + i, fma((load(x + first + i, lanes) - mean) * factor, at(weight), at(bias)),
-                  lanes);
-          });
+      stream.write(rows[result_] + first, width_,
+                   [&, weight = weight, bias = bias](int64_t i, auto lanes) TENTACL_LAMBDA {
+                     const auto at = [&](const Affine& term) TENTACL_LAMBDA {
+                       return term.varying ? load(term.varying + i, lanes) : term.constant;
+                     };
+                     if (stream) __builtin_prefetch(x + first + length + i);
+                     return fma((load(x + first + i, lanes) - mean) * factor, at(weight), at(bias));
+                   });
     }
   }
 
   const Normalize step_;
   const Lines lines_;
-  const size_t result_;
   const int64_t width_;
   Dims affine_strides_[2];
 };

@@ -63,6 +63,9 @@ struct Fold {
       for_each_vector<kLanes<T>>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
         Vec<T> value = load(x + i, lanes);
         for (int r = 1; r < height; ++r) value = Fold()(value, load(x + r * stride + i, lanes));
+        // Each row starts a new stream, which the hardware would be late for.
+        for (int r = 0; height == kRowsAtOnce && r < height; ++r)
+          __builtin_prefetch(x + (r + height) * stride + i);
         store(to + i, Fold()(load(to + i, lanes), value), lanes);
       });
     };
