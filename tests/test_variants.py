@@ -56,6 +56,7 @@ LINES = [
     f32(20, 19, view=".specials"),
     f32(2, 40, 3, view=".T"),
     f32(150, 19, view=".T"),
+    f32(3, 213, view=".every2"),
 ]
 ALIGNED_LINES = [Array((3, 1040), "int8"), f32(2, 520, view=".specials")]
 GATHERS = [

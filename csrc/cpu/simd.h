@@ -2,6 +2,7 @@
 // names the namespace of each build.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -306,6 +307,23 @@ constexpr int interleaved(int i) {
 template <int N, int kDistance, int kFirst>
 constexpr int exchanged(int i) {
   return kFirst + (i & kDistance ? N + i - kDistance : i);
+}
+
+template <int N>
+constexpr int every_other_lane(int i) {
+  return 2 * i + (2 * i >= N);
+}
+
+// source[0], source[2], ... The second load starts a lane early, since the gap after the last
+// element may not be ours.
+template <class T, int N = kLanes<T>>
+TENTACL_INLINE Vec<T> load_every_other(const T* source, AllLanes) {
+  return shuffle<every_other_lane<N>>(load(source), load(source + N - 1));
+}
+template <class T, int N = kLanes<T>>
+TENTACL_INLINE Vec<T> load_every_other(const T* source, int count) {
+  return shuffle<every_other_lane<N>>(load(source, std::clamp(2 * count - 1, 0, N)),
+                                      load(source + N - 1, std::max(2 * count - N, 0)));
 }
 
 // Combines all lanes, and leaves the result in each.

@@ -69,12 +69,16 @@ class Lines {
   std::vector<Dims> steps_;
 };
 
-// Folds map(load(x + i), i, lanes) over a contiguous line, in two levels and four chains. Spare
-// lanes count as `neutral`. Memory is prefetched kAhead bytes on.
-template <int kAhead = 0, class T, class Map, class Combine>
+// Folds map(at(i, AllLanes()), i, lanes) over a line with a stride of 1 or 2, in two levels and
+// four chains. Spare lanes count as `neutral`. Memory is prefetched kAhead bytes on.
+template <int kAhead = 0, int kStride = 1, class T, class Map, class Combine>
 TENTACL_INLINE Vec<T> fold_line(const T* x, int64_t count, Vec<T> neutral, const Map& map,
                                 const Combine& combine) {
   constexpr int N = kLanes<T>, kChains = 4;
+  const auto at = [x](int64_t i, auto lanes) TENTACL_LAMBDA {
+    if constexpr (kStride == 1) return load(x + i, lanes);
+    if constexpr (kStride == 2) return load_every_other(x + 2 * i, lanes);
+  };
   Vec<T> total = neutral;
   int64_t i = 0;
   while (count - i >= kChains * N) {
@@ -82,15 +86,16 @@ TENTACL_INLINE Vec<T> fold_line(const T* x, int64_t count, Vec<T> neutral, const
     unroll<kChains>([&](int c) TENTACL_LAMBDA { chains[c] = neutral; });
     for (int round = 0; round < 128 && count - i >= kChains * N; ++round) {
       unroll<kChains>([&](int c) TENTACL_LAMBDA {
-        if (kAhead && c * kVectorBytes % 64 == 0) __builtin_prefetch(x + i + kAhead / sizeof(T));
-        chains[c] = combine(chains[c], map(load(x + i), i, AllLanes()));
+        for (int line = 0; kAhead && c * kVectorBytes % 64 == 0 && line < kStride; ++line)
+          __builtin_prefetch(x + kStride * i + (kAhead + 64 * line) / sizeof(T));
+        chains[c] = combine(chains[c], map(at(i, AllLanes()), i, AllLanes()));
         i += N;
       });
     }
     total = combine(total, combine(combine(chains[0], chains[1]), combine(chains[2], chains[3])));
   }
   for_each_vector<N>(count - i, [&](int64_t j, auto lanes) TENTACL_LAMBDA {
-    total = combine(total, first_lanes(map(load(x + i + j, lanes), i + j, lanes), lanes, neutral));
+    total = combine(total, first_lanes(map(at(i + j, lanes), i + j, lanes), lanes, neutral));
   });
   return total;
 }

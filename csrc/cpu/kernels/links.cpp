@@ -28,8 +28,6 @@ TENTACL_INLINE bool with_function(Op op, const Visit& visit) {
   return true;
 }
 
-constexpr int every_other_lane(int i) { return 2 * i + (2 * i >= N); }
-
 template <int kVectors, class Lanes>
 TENTACL_INLINE void run_block(std::span<const Link> links, void* result, const void* const* args,
                               int64_t first, Lanes lanes) {
@@ -85,17 +83,9 @@ void run_link_by_rows(Op op, Block<float> to, Block<const float> a, Block<const 
   const auto repeated = [](const float* row) TENTACL_LAMBDA {
     return [number = splat(*row)](int64_t, auto) TENTACL_LAMBDA { return number; };
   };
-  // The second load starts a lane early, since the gap after the last element is not ours.
   const auto spaced = [](const float* row) TENTACL_LAMBDA {
-    return [=](int64_t i, auto lanes) TENTACL_LAMBDA {
-      const float* from = row + 2 * i;
-      if constexpr (std::is_same_v<decltype(lanes), AllLanes>) {
-        return shuffle<every_other_lane>(load(from), load(from + N - 1));
-      } else {
-        return shuffle<every_other_lane>(load(from, std::min(2 * lanes - 1, N)),
-                                         load(from + N - 1, std::max(2 * lanes - N, 0)));
-      }
-    };
+    return [=](int64_t i, auto lanes)
+               TENTACL_LAMBDA { return load_every_other(row + 2 * i, lanes); };
   };
   const auto with_reader = [&](int64_t stride, const auto& body) {
     stride == 1 ? body(along) : stride == 0 ? body(repeated) : body(spaced);

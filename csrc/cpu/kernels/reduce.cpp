@@ -30,6 +30,7 @@ struct Folder {
   int64_t (*find)(const void* value, const void* line, int64_t count);
   void (*improve)(void* totals, int32_t* positions, const void* row, int64_t count,
                   int32_t position);
+  decltype(along) along_every_other;  // Only for some types.
 };
 
 template <class T, Reduce::Kind kKind>
@@ -42,6 +43,7 @@ struct Fold {
     return kKind == Reduce::Max ? maximum(b, a) : minimum(b, a);
   }
 
+  template <int kStride>
   static void along(void* totals, const void* line, int64_t count, bool starts, int64_t stride,
                     int64_t lines) {
     const T* x = static_cast<const T*>(line);
@@ -50,8 +52,8 @@ struct Fold {
       const Vec<T> neutral = splat(kKind == Reduce::Sum       ? T(0)
                                    : kKind == Reduce::Product ? T(1)
                                                               : x[0]);
-      const T value =
-          fold_lanes(fold_line<kPrefetchBytes>(x, count, neutral, kUnchanged, Fold()), Fold())[0];
+      const T value = fold_lanes(
+          fold_line<kPrefetchBytes, kStride>(x, count, neutral, kUnchanged, Fold()), Fold())[0];
       *total = starts ? value : T(Fold()(*total, value));
     }
   }
@@ -94,9 +96,11 @@ struct Fold {
   }
 
   static Folder folder() {
+    Folder made{along<1>, across};
     if constexpr (kKind == Reduce::Max || kKind == Reduce::Min)
-      return {along, across, find, improve};
-    return {along, across, nullptr, nullptr};
+      made.find = find, made.improve = improve;
+    if constexpr (sizeof(T) >= 4) made.along_every_other = along<2>;
+    return made;
   }
 };
 
@@ -223,9 +227,10 @@ class Reduction final : public Kernel {
     const int64_t length = lines_.length, piece = direct_        ? kBundle
                                                   : is_unmapped_ ? 2 * kTileBytes / size_
                                                                  : kTile;
-    if (direct_ && !finds_)
-      return folder_.along(scratch.totals, pointers[0], length, true, lines_.strides[0].across,
-                           count);
+    const bool skips = is_unmapped_ && lines_.strides[0].along == 2 && folder_.along_every_other;
+    if ((direct_ || skips) && !finds_)
+      return (skips ? folder_.along_every_other : folder_.along)(
+          scratch.totals, pointers[0], length, true, lines_.strides[0].across, count);
     for (int64_t line = 0; line < count; ++line) {
       std::byte* total = scratch.totals + line * size_;
       // A position is looked for only in the last piece that changed the extreme.
