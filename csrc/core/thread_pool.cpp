@@ -25,7 +25,8 @@ constexpr std::chrono::microseconds kSpinTime{200};
 // A thread's share of a job must last a few round trips between two cores, as its data has to cross
 // too. Those take four times as long between chiplets as within one, and a virtual machine's cores
 // move about, so they are timed as the program runs.
-constexpr double kLeastShareNanoseconds = 800, kAmpleShareNanoseconds = 6000;
+constexpr double kLeastShareNanoseconds = 800, kNearShareNanoseconds = 1000,
+                 kAmpleShareNanoseconds = 6000;
 constexpr double kRoundTripsPerShare = 4, kInertia = 3;
 
 // Spins until `done` holds, for at most kSpinTime.
@@ -54,10 +55,14 @@ class ThreadPool {
   bool try_run(int64_t count, Threads wanted, Task task, const void* context) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     int threads = 1 + start_workers(wanted - 1);
-    // The last job has left its result in several caches or in one, and moving that costs too.
-    const double worth = wanted.nanoseconds * (was_shared_ ? kInertia : 1 / kInertia);
-    if (threads > 1 && worth < threads * kAmpleShareNanoseconds)
-      threads = std::min<double>(threads, worth / least_share(threads));
+    if (threads > 1 && wanted.nanoseconds < threads * kAmpleShareNanoseconds * kInertia) {
+      const double least = least_share(threads);
+      // The last job has left its result in several caches or in one, and between distant cores
+      // moving that costs too.
+      const double inertia = std::clamp(least / kNearShareNanoseconds, 1.0, kInertia);
+      const double worth = wanted.nanoseconds * (was_shared_ ? inertia : 1 / inertia);
+      threads = std::min<double>(threads, worth / least);
+    }
     was_shared_ = threads > 1;
     if (threads > 1) {
       call(count, threads, task, context);
@@ -133,6 +138,7 @@ class ThreadPool {
   double least_share(int threads) {
     constexpr int kJobsPerTiming = 2048, kJobsToWake = 32;
     if (--jobs_to_timing_ <= 0) {
+      was_shared_ = false;  // Else a run of short jobs that once began to share would never stop.
       const bool was_asleep = seats_[threads - 1].asleep;
       const double trip = time_round_trip(threads, was_asleep ? 0 : 4);
       // A worker that has only just woken is timed a little later, but not over and over.
