@@ -1,7 +1,6 @@
 """Time whole models on the CPU, beside ONNX Runtime, OpenVINO and LiteRT."""
 
 import argparse
-import json
 import re
 import statistics
 import sys
@@ -20,13 +19,14 @@ from huggingface_hub import hf_hub_download
 import tentacl as tc
 import zoo
 from chart import draw_ratios
-from harness import Runner
+from harness import Runner, side_by_side
+from listed_models import listed_models
 
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402  (with its usage reports off)
 
 Feeds = dict[str, np.ndarray]
-ROUNDS, SAMPLES, SAMPLE_SECONDS, SETTLE_SECONDS = 4, 3, 0.01, 0.05
+SETTLE_SECONDS = 0.05
 RNG = np.random.default_rng(0)
 
 
@@ -83,38 +83,22 @@ def cases(folder: Path | None, scratch: Path) -> Iterator[tuple[str, Callable[[]
             yield f"{name}, batch {batch}", partial(written, name), {"image": image}
         yield f"MiniLM, batch {batch}", minilm, tokens(batch, 128)
     yield "MiniLM int8", partial(minilm, "model_quantized"), tokens(1, 128)
-    for entry in json.loads((folder / "inputs.json").read_bytes()) if folder else []:
-        feeds = {
-            each["name"]: np.asarray(
-                each.get(
-                    "value", RNG.random(each["shape"]) * (99 if "int" in each["dtype"] else 1)
-                ),
-                each["dtype"],
-            )
-            for each in entry["inputs"]
-        }
-        yield entry["file"], partial(Path, str(folder), entry["file"]), feeds
+    for path, feeds in listed_models(folder):
+        yield path.name, partial(Path, path), feeds
 
 
 def measure(path: Path, feeds: Feeds, threads: int) -> dict[str, float]:
     """Return each library's median seconds. A peer that cannot run the model is left out."""
-    runners = [Runner("tentacl", partial(ours(path, threads), feeds), lambda: None)]
+    runners = [Runner("tentacl", partial(ours(path, threads), feeds))]
     peers = {"ONNX Runtime": onnx_runtime} if path.suffix == ".onnx" else {"LiteRT": lite_rt}
     for name, load in (peers | {"OpenVINO": open_vino}).items():
         try:
-            runner = Runner(name, partial(load(path, threads), feeds), lambda: None)
+            runner = Runner(name, partial(load(path, threads), feeds))
             shapes = [[np.shape(y) for y in each.call()] for each in (runners[0], runner)]
         except RuntimeError:
             continue
         runners += [runner] * (sorted(shapes[0]) == sorted(shapes[1]))
-    calls = [runner.calls_filling(SAMPLE_SECONDS) for runner in runners]
-    samples: dict[str, list[float]] = {runner.library: [] for runner in runners}
-    for _ in range(ROUNDS):
-        for runner, count in zip(runners, calls, strict=True):
-            time.sleep(SETTLE_SECONDS)
-            runner.run(count)
-            samples[runner.library] += [runner.seconds_per_call(count) for _ in range(SAMPLES)]
-    return {name: statistics.median(times) for name, times in samples.items()}
+    return side_by_side(runners, SETTLE_SECONDS)
 
 
 def changing_lengths(threads: int) -> None:

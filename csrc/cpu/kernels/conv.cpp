@@ -5,6 +5,7 @@
 #include "cpu/kernels/winograd.h"
 #include "ops/conv_as_gemm.h"
 #include "ops/variants.h"
+#include "ops/winograd.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
@@ -309,7 +310,7 @@ class ChannelsFirst final : public BlockedGemm<T> {
 std::unique_ptr<Kernel> make_kernel(const Conv& conv, Operands& operands) {
   const bool is_direct = is_forced("conv.channels_last") || is_forced("conv.channels_first") ||
                          is_forced("conv.strips") || is_forced("conv.patches");
-  if (suits_winograd(conv, operands) &&
+  if (winograd::suits(conv, operands) &&
       (is_forced("conv.winograd") || (!is_direct && winograd_is_faster(operands))))
     return make_winograd(conv, operands);
   const auto choice = choose_conv_order(conv, operands);

@@ -7,6 +7,8 @@
 // there.
 #include "cpu/kernels/winograd.h"
 
+#include "ops/winograd.h"
+
 #include <array>
 #include <cmath>
 
@@ -23,10 +25,8 @@ using V = Vec<float>;
 constexpr int N = kLanes<float>;
 constexpr int kTiles = kRegisters / 8;  // A group, with six sums for each in registers.
 constexpr int kChunk = 64;              // The input channels whose weights are transformed at once.
-constexpr int64_t kMaxChannels = 4096;  // More would lose accuracy.
 
-// The points are 0, +-kA, +-kB and infinity. These give under half the error of the usual 1 and 2.
-constexpr double kA = 0.625, kB = 1.5;
+constexpr double kA = winograd::kNear, kB = winograd::kFar;
 
 // Tap i has been multiplied by kA^i.
 TENTACL_INLINE std::array<V, 6> transform_weights(V g0, V g1, V g2) {
@@ -373,14 +373,6 @@ class Winograd final : public Kernel {
 };
 
 }  // namespace
-
-bool suits_winograd(const Conv& conv, const Operands& operands) {
-  const auto suits = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  return suits(conv.y) && suits(conv.x) && conv.groups == 1 && !conv.product.requantize &&
-         operands[0].dtype() == DType::Float32 && operands[0].shape()[3] <= kMaxChannels;
-}
 
 bool winograd_is_faster(const Operands& operands) {
   // Planar images have to be transposed for it, which the direct way is spared.

@@ -5,8 +5,7 @@
 
 namespace tentacl::cpu::TENTACL_ISA {
 
-// For dense float32 3x3 convolutions with no stride or dilation.
-bool suits_winograd(const Conv& conv, const Operands& operands);
+// For the convolutions that winograd::suits().
 bool winograd_is_faster(const Operands& operands);
 std::unique_ptr<Kernel> make_winograd(const Conv& conv, Operands& operands);
 
