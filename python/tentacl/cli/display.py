@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,29 +14,24 @@ from rich.table import Column, Table
 
 from tentacl._core.native import Device
 from tentacl.graph.reports import Step
+from tentacl.graph.text import printable
 
-# Control codes, what breaks or reverses a line, and the bytes of a path that did not decode.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNLIMITED = 1 << 20
 
 
-def _printable(item: object) -> str:
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(item))
-
-
 def say(line: str = "") -> None:
-    print(_printable(line))
+    print(printable(line))
 
 
 def note(line: str) -> None:
-    print(f"tentacl: {_printable(line)}", file=sys.stderr)
+    print(f"tentacl: {printable(line)}", file=sys.stderr)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     columns = [Column(title, overflow="fold") for title in header]
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*map(_printable, row))
+        table.add_row(*map(printable, row))
     width = None if sys.stdout.isatty() else _UNLIMITED  # One line a row, for grep.
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 

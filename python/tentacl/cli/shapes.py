@@ -1,8 +1,10 @@
 """The shapes of a model's inputs, from its file, --shape, --dim and the arrays given so far."""
 
+import math
 import re
 from collections.abc import Sequence
 
+from tentacl.graph import limits
 from tentacl.graph.network import DeclaredShape
 from tentacl.importers.replay import Declared
 
@@ -88,6 +90,16 @@ class Shapes:
             raise UnknownSize(
                 f"input {port.name!r} is {shape_text(port.shape)}; "
                 "give its dynamic sizes with --shape or --dim"
+            )
+        # Only its file says that the input is so large.
+        limit = limits.CONSTANT_BYTES.base
+        is_declared = port.name not in self._shapes and self._dims.keys().isdisjoint(
+            port.shape or ()
+        )
+        if is_declared and math.prod(shape) * port.dtype.itemsize > limit:
+            raise UnknownSize(
+                f"input {port.name!r} is {shape_text(shape)}, but the limit for one that is made "
+                f"up is {limit:,} bytes; confirm its sizes with --shape"
             )
         self.fix(port, shape)
         return shape

@@ -7,6 +7,9 @@ outer values that it reads, which are also the node's last operands.
 - branch (condition, *outer): runs the first of two bodies if the condition holds, else the second.
 - loop (limit, condition, *carried, *outer): runs a body from (count, *carried, *outer) to
   (condition, *carried, *collected). Its results are the carried values, and the others stacked.
+  `parameters["sure_trips"]` counts those that it makes whatever the data, with its inner loops'.
+
+Each also has `parameters["weights"]`, the bytes of its file's weights, with which the limits grow.
 """
 
 from collections.abc import Sequence
@@ -17,14 +20,13 @@ import numpy as np
 
 from tentacl._core.dims import Dim, Sizes
 from tentacl._core.native import Device, Tensor, signature
+from tentacl.graph import limits
+from tentacl.graph.demands import check_demands
 from tentacl.graph.graph import CONTROL, Graph, Node
 from tentacl.graph.passes import Precision
 from tentacl.graph.stage import Run, Setting, Stage
 from tentacl.graph.value import Value
 from tentacl.ops.joining import stack
-
-# A loop whose condition never fails ends here, with an error.
-MAX_TRIPS = 1 << 24
 
 
 class Body(NamedTuple):
@@ -37,6 +39,18 @@ class _Piece(NamedTuple):
     inputs: Sequence[Value]
     outputs: Sequence[Value]
     work: "Stage | tuple[Node, list[Flow]]"
+
+
+class _Call:
+    """What all the stages and loops of one run share."""
+
+    def __init__(self, scale: limits.Scale, log: dict[Stage, Run] | None) -> None:
+        self.scale, self.log = scale, log
+        self.trips = limits.Budget(limits.TRIPS, scale)
+
+
+def nbytes(arrays: Sequence[Any]) -> int:
+    return sum(x.size * x.dtype.itemsize for x in arrays)
 
 
 def _host(x: Any) -> Any:
@@ -79,6 +93,9 @@ class Flow:
     def __init__(self, body: Body, devices: list[Device] | None, precision: Precision) -> None:
         graph = Graph(nodes=body.nodes).extract(body.inputs, body.outputs)
         self._inputs, self._outputs = graph.inputs, graph.outputs
+        self._weights = max(
+            (x.parameters["weights"] for x in graph.nodes if x.op in CONTROL), default=0
+        )
         self._pieces: list[_Piece] = []
         needed = {x for x in graph.outputs if x.constant is None}
         runs = groupby(reversed(graph.nodes), lambda node: node if node.op in CONTROL else None)
@@ -102,6 +119,9 @@ class Flow:
         self, inputs: Sequence[Any], setting: Setting, log: dict[Stage, Run] | None
     ) -> list[Any]:
         """Return arrays and Tensors, which may be inputs or constants. `log` gets first runs."""
+        return self._run(inputs, setting, _Call(limits.Scale(self._weights, nbytes(inputs)), log))
+
+    def _run(self, inputs: Sequence[Any], setting: Setting, call: _Call) -> list[Any]:
         symbols = dict(setting.symbols)
         _learn(symbols, self._inputs, inputs)
         setting = setting._replace(symbols=symbols, arrays=0)
@@ -111,17 +131,22 @@ class Flow:
             made: Sequence[Any] = ()
             if isinstance(work, Stage):
                 key = (signature(given), setting.tensor_device, *symbols.values())
-                made = (work.plans.get(key) or work.add_plan(key, given, setting)).run(given)
-                if log is not None:
-                    log.setdefault(work, Run(work, given, setting._replace(symbols=dict(symbols))))
+                if (plan := work.plans.get(key)) is None:
+                    check_demands(work.graph.nodes, work.graph.outputs, Sizes(symbols), call.scale)
+                    plan = work.add_plan(key, given, setting)
+                made = plan.run(given)
+                if call.log is not None:
+                    call.log.setdefault(
+                        work, Run(work, given, setting._replace(symbols=dict(symbols)))
+                    )
             elif work[0].op == "read":
                 numbers = _host(given[0]).ravel().tolist()
                 symbols.update(zip(work[0].parameters["symbols"], numbers, strict=True))
             else:
                 if work[0].op == "branch":
-                    made = work[1][not _host(given[0]).item()].run(given[1:], setting, log)
+                    made = work[1][not _host(given[0]).item()]._run(given[1:], setting, call)
                 else:
-                    made = _loop(work[0], work[1][0], given, setting, log)
+                    made = _loop(work[0], work[1][0], given, setting, call)
                 _learn(symbols, results, made)
             data.update(zip(results, made, strict=True))
             for value in finished:
@@ -129,19 +154,19 @@ class Flow:
         return [data.get(x, x.constant) for x in self._outputs]
 
 
-def _loop(
-    node: Node, body: Flow, given: Sequence[Any], setting: Setting, log: dict[Stage, Run] | None
-) -> list[Any]:
+def _loop(node: Node, body: Flow, given: Sequence[Any], setting: Setting, call: _Call) -> list[Any]:
     count = node.parameters["carried"]
     limit, condition, *rest = given
     carried, outer = rest[:count], rest[count:]
     collected: list[list[Any]] = [[] for _ in node.results[count:]]
+    memory = limits.Budget(limits.LIVE_BYTES, call.scale)
     for trip in range(_host(limit).item()):
         if not _host(condition).item():
             break
-        if trip == MAX_TRIPS:
-            raise ValueError(f"a loop has not ended after {MAX_TRIPS} trips, which is the limit")
-        condition, *rest = body.run([np.asarray(trip, np.int64), *carried, *outer], setting, log)
+        call.trips.spend(1)
+        condition, *rest = body._run([np.asarray(trip, np.int64), *carried, *outer], setting, call)
+        if collected:
+            memory.spend(nbytes(rest[count:]))
         carried = rest[:count]
         for items, item in zip(collected, rest[count:], strict=True):
             items.append(item)

@@ -8,6 +8,7 @@ from typing import Any
 from tentacl.graph import reports, verification
 from tentacl.graph.executable import Executable
 from tentacl.graph.interface import Port, port_of
+from tentacl.graph.text import printable
 
 
 class Model:
@@ -80,7 +81,7 @@ class Model:
 
     def __repr__(self) -> str:
         sides = (
-            ", ".join(f"{port.name}: {port.dtype} {port.shape}" for port in ports)
+            ", ".join(f"{printable(port.name)}: {port.dtype} {port.shape}" for port in ports)
             for ports in (self.inputs, self.outputs)
         )
         return "<Model ({}) -> ({})>".format(*sides)

@@ -35,7 +35,7 @@ def parse(file: ModelFile, signature: str | None = None) -> Source:
 
         model = decode(data)
         del data  # Or the weights would be in memory three times.
-        return OnnxSource.from_proto(model, path)
+        return OnnxSource(model, path)
     except ModelError as error:
         raise ModelError(f"{name} is not a valid model: {error}") from error.__cause__
 

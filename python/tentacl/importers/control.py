@@ -8,17 +8,17 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from tentacl._core.dims import Dim, Size, same
+from tentacl._core.dims import Dim, Size, differ, same
 from tentacl._core.errors import UnsupportedError
+from tentacl.graph import limits
 from tentacl.graph.flow import Body
-from tentacl.graph.graph import Node
 from tentacl.graph.value import Value
 from tentacl.importers.replay import Replay
 from tentacl.ops.joining import stack
 
 # A subgraph's outputs. One is None if an operator in it could not be replayed.
 Outputs: TypeAlias = Sequence[Value | None]
-_MAX_UNROLLED, _MAX_WRITTEN_OUT = 16, 4096
+_MAX_UNROLLED = 16
 
 
 def _tensors(values: Sequence[Any]) -> Sequence[Any]:
@@ -58,7 +58,7 @@ def _add_node(
         outer |= dict.fromkeys(x for x in used if x not in own and x.constant is None)
     closed = tuple(body._replace(inputs=[*body.inputs, *outer]) for body in bodies)
     replay.graph.append(
-        Node(op, (*operands, *outer), {"bodies": closed, **parameters}, tuple(results))
+        replay.control_node(op, (*operands, *outer), results, bodies=closed, **parameters)
     )
 
 
@@ -72,10 +72,21 @@ def _common(replay: Replay, a: Value, b: Value) -> Value:
     return Value(replay.graph, shape, a.dtype)
 
 
+def _check_scalar(value: Value, what: str, kinds: str = "biuf") -> None:
+    if value.dtype.kind not in kinds or any(differ(size, 1) for size in value.shape):
+        raise ValueError(f"{what} is {value.dtype} {value.shape}, but must be one number")
+
+
+def holds(condition: Value) -> bool:
+    """Whether it does on every run."""
+    return condition.constant is not None and bool(condition.constant.item())
+
+
 def branch(
     replay: Replay, condition: Value, first: Callable[[], Outputs], second: Callable[[], Outputs]
 ) -> Outputs | None:
     """Return first() if the condition holds, else second()."""
+    _check_scalar(condition, "the condition")
     items = replay.decided(condition)
     if items is not None and replay.can_know(tuple(items.flat)):
         return first() if replay.known(condition, "the condition").item() else second()
@@ -102,8 +113,8 @@ def _unrolled(
     """None unless each trip's condition can be read."""
     rows: list[list[Value]] = []
     while len(rows) < trips:
-        if len(rows) == _MAX_WRITTEN_OUT:
-            raise UnsupportedError(f"a loop over a sequence has more than {len(rows)} trips")
+        limits.SEQUENCE_TRIPS.check(len(rows) + 1)
+        before = replay.operator_budget.spent
         outputs: Any = body(replay.constant(len(rows), "int64"), carried)
         if any(x is None for x in outputs) or (goes_on := read(outputs[0])) is None:
             return None
@@ -111,6 +122,9 @@ def _unrolled(
         rows.append(outputs[1 + len(carried) :])
         if not goes_on.item():
             break
+        if trips <= limits.SEQUENCE_TRIPS.base:
+            cost = replay.operator_budget.spent - before
+            replay.operator_budget.expect(cost * (trips - len(rows)))
     return [*carried, *map(stack, zip(*rows, strict=True))]
 
 
@@ -132,16 +146,29 @@ def loop(
     """
     if limit is None:
         limit = replay.constant(np.iinfo(np.int64).max)
-    if limit.constant is not None and condition.constant is not None and condition.constant.item():
-        trips, refusals = limit.constant.item(), replay.refusals.copy()
-        if 0 < trips <= _MAX_UNROLLED:
-            start = len(replay.graph.nodes)
+    _check_scalar(limit, "the count of trips", "iu")
+    _check_scalar(condition, "the condition")
+    trips = limit.constant.item() if limit.constant is not None and holds(condition) else 0
+    with replay.looping():
+        if 0 < trips <= _MAX_UNROLLED and replay.may_unroll:
+            start, refusals = len(replay.graph.nodes), replay.refusals.copy()
             results = _unrolled(replay, trips, carried, body, lambda x: x.constant)
             if results is not None:
                 return results
             del replay.graph.nodes[start:]
             replay.refusals = refusals
+        return _loop_node(replay, limit, condition, carried, body, max(trips, 0))
 
+
+def _loop_node(
+    replay: Replay,
+    limit: Value,
+    condition: Value,
+    carried: Sequence[Value],
+    body: LoopBody,
+    trips: int,
+) -> Outputs | None:
+    """It makes that many trips unless the body ends it."""
     # The sizes that a trip changes become Dims, until no more do.
     count = Value(replay.graph, (), np.dtype("int64"))
     inputs = [Value(replay.graph, x.shape, x.dtype) for x in _tensors(carried)]
@@ -150,6 +177,11 @@ def loop(
         traced = _captured(replay, [count, *inputs], lambda: body(count, inputs))
         if traced is None:
             return None
+        if len(traced.outputs) <= len(carried):
+            raise ValueError(
+                f"its body has {len(traced.outputs)} outputs for {len(carried)} values"
+            )
+        _check_scalar(traced.outputs[0], "the condition")
         is_settled = True
         for axes, before, after in zip(varying, inputs, traced.outputs[1:], strict=False):
             common = _common(replay, before, after).shape
@@ -172,7 +204,10 @@ def loop(
         for x in traced.outputs[1 + len(carried) :]
     ]
     results = [*widened, *collected]
-    _add_node(replay, "loop", [limit, condition, *carried], [traced], results, carried=len(carried))
+    inner_trips = sum(node.parameters.get("sure_trips", 0) for node in traced.nodes)
+    sure = (trips if holds(traced.outputs[0]) else min(trips, 1)) * (1 + inner_trips)
+    operands = [limit, condition, *carried]
+    _add_node(replay, "loop", operands, [traced], results, carried=len(carried), sure_trips=sure)
     return results
 
 

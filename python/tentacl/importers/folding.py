@@ -15,6 +15,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from tentacl._core.dims import Dim, derive, dims_in
 from tentacl._core.native import call
+from tentacl.graph import limits
+from tentacl.graph.demands import extent
 from tentacl.graph.graph import CONTROL, Graph, Node
 from tentacl.graph.passes.constants import evaluate, view_of
 from tentacl.graph.value import Value
@@ -22,6 +24,8 @@ from tentacl.graph.views import VIEWS
 
 Symbolic: TypeAlias = NDArray[Any]  # Of Python objects.
 MAX_SYMBOLIC_SIZE = 64
+# Python's integers never wrap, so a product of more sizes is left to the core, whose do.
+_MAX_DEGREE = 16
 
 # On integers these keep a form in which equal sizes are recognised.
 _INTEGER_ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -50,12 +54,33 @@ def is_chosen(number: object) -> bool:
     return isinstance(number, Dim) and number.function is _scalar_call and number.args[0] == "where"
 
 
+def _bytes(value: Any) -> int:
+    size: int = extent(value.shape) * value.dtype.itemsize
+    return size
+
+
+def _copies(view: Node) -> bool:
+    """Whether a view of a constant may need memory of its own."""
+    array = view.operands[0].constant
+    return view.op == "reshape" and array is not None and not array.flags.c_contiguous
+
+
 @dataclass(eq=False)
 class FoldingGraph(Graph):
+    scale: limits.Scale = field(default_factory=limits.Scale)
     symbolic: dict[Value, Symbolic] = field(default_factory=dict)
     first_nodes: list[Node] = field(default_factory=list)  # To go before all others.
     _with_nodes: dict[Value, Symbolic] = field(default_factory=dict)
     _sizes: set[Dim] = field(default_factory=set)  # Of tensors, so not negative.
+    _degrees: dict[Any, int] = field(default_factory=dict)  # Of Dims, as polynomials in sizes.
+    _fixed: set[Value] = field(default_factory=set)  # Constants, once the passes have run.
+    _packed: set[Value] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.node_budget = limits.Budget(limits.NODES)
+        self.constant_budget = limits.Budget(limits.CONSTANT_BYTES, self.scale)
+        self._work_budget = limits.Budget(limits.FOLDING_WORK, self.scale)
+        self._step_budget = limits.Budget(limits.RECURRENT_STEPS, self.scale)
 
     def value_for(self, items: Any, dtype: DTypeLike) -> Value:
         """Return a tensor of numbers and Dims."""
@@ -110,7 +135,33 @@ class FoldingGraph(Graph):
         ]
         return super().add(op, fixed, given)
 
+    def _charge(self, node: Node) -> None:
+        """Count what a node takes before any run, ahead of taking it."""
+        self.node_budget.spend(1)
+        for result in node.results:
+            limits.RANK.check(result.ndim)
+        values, definition = node.values, node.definition
+        if definition:
+            self._step_budget.spend(definition.sequential_steps)
+        if node.op not in VIEWS and not (definition and definition.is_elementwise):
+            # A kernel may pack a constant, and then a broadcast one takes its full size.
+            for x in values:
+                if x.constant is not None and 0 in x.constant.strides and x not in self._packed:
+                    self._packed.add(x)
+                    self.constant_budget.spend(x.constant.nbytes)
+        is_fixed = all(x.constant is not None or x in self._fixed for x in values)
+        if not is_fixed or node.op in CONTROL or not all(x.is_static for x in node.results):
+            return
+        self._fixed.update(node.results)
+        size = sum(map(_bytes, node.results))
+        if node.op in VIEWS and not _copies(node):
+            self.constant_budget.limit.check(size, self.scale)
+            return
+        self.constant_budget.spend(size)
+        self._work_budget.spend(sum(map(_bytes, values)) + (definition.flops if definition else 0))
+
     def append(self, node: Node) -> None:
+        self._charge(node)
         # Quantised weights stay as they are until the passes have seen what reads them.
         if node.op != "dequantize" and (arrays := evaluate(node)) is not None:
             for result, array in zip(node.results, arrays, strict=True):
@@ -153,7 +204,11 @@ class FoldingGraph(Graph):
         is_plain = is_integer and all(x.dtype.kind in "iu" for x in node.values)
         is_plain &= node.result.dtype.itemsize >= 4 and node.parameters.keys() <= {"dtype"}
         if is_plain and node.op in _INTEGER_ARITHMETIC and Dim in map(type, items):
-            return _INTEGER_ARITHMETIC[node.op](*items)
+            degrees = [self._degrees.get(x, 1) for x in items if type(x) is Dim]
+            if (degree := (sum if node.op == "multiply" else max)(degrees)) <= _MAX_DEGREE:
+                number = _INTEGER_ARITHMETIC[node.op](*items)
+                self._degrees.setdefault(number, degree)
+                return number
         if node.op == "where" and not isinstance(items[0], Dim):
             return items[1 if items[0] else 2]
         is_negative = any(type(x) is int and x < 0 for x in items)

@@ -45,17 +45,21 @@ def _build(
     source: Source, replay: Replay, device: DevicesLike, precision: Precision, tune: bool
 ) -> _Variant | None:
     """None if it needs a call."""
-    with reading_dims(replay.number):
+    with reading_dims(replay.number), replay.blaming("the graph"):
         outputs = source.replay(replay)
     replay.check()
     if replay.needs_call:
         return None
-    for port, value in zip(source.outputs, outputs, strict=True):
-        replay.network.output(port.name, replay.graph.as_data(value))
-    replay.graph.nodes[:0] = replay.graph.first_nodes
+    with replay.blaming("the graph"):
+        results = list(map(replay.graph.as_data, outputs))
+        replay.check_demands(results)
+        for port, value in zip(source.outputs, results, strict=True):
+            replay.network.output(port.name, value)
+        replay.graph.nodes[:0] = replay.graph.first_nodes
+        model = replay.network.compile(device, precision, tune=tune)
     guarded = set(symbols_in(tuple(replay.guards)))
     elements = {i: each for i, each in replay.elements.items() if guarded.intersection(each)}
-    return _Variant(replay.network.compile(device, precision, tune=tune), replay.guards, elements)
+    return _Variant(model, replay.guards, elements)
 
 
 def _anonymous(port: Declared) -> Declared:
@@ -68,7 +72,9 @@ def model_of(
 ) -> Model:
     check_precision(precision)
     requested_devices(device, Graph())
-    first = _build(source, Replay(source.inputs, None), device, precision, tune)
+    first = _build(
+        source, Replay(source.inputs, None, source.weight_bytes), device, precision, tune
+    )
     names = [size for port in source.inputs for size in port.shape or () if isinstance(size, str)]
     if first and len(set(names)) == len(names):
         return first.model
@@ -91,7 +97,7 @@ class VaryingModel(Model):
     ) -> None:
         self._source, self._device, self._precision = source, device, precision
         self._tune = tune
-        self._declared = Replay(list(map(_anonymous, source.inputs)), None).declared
+        self._declared = Replay(list(map(_anonymous, source.inputs)), None, 0).declared
         self._variants: list[_Variant] = []
         self._deciding: set[int] = set()  # The inputs whose values any guard reads.
         self._by_call: dict[object, Model] = {}
@@ -150,10 +156,11 @@ class VaryingModel(Model):
         for variant in self._variants:
             if variant.serves(inputs):
                 return variant
+        weights = self._source.weight_bytes
         try:
-            replay = Replay(self._source.inputs, inputs)
+            replay = Replay(self._source.inputs, inputs, weights)
         except ValueError:
-            replay = Replay(list(map(_anonymous, self._source.inputs)), inputs)
+            replay = Replay(list(map(_anonymous, self._source.inputs)), inputs, weights)
         built = _build(self._source, replay, self._device, self._precision, self._tune)
         assert built is not None
         self._variants.append(built)

@@ -10,6 +10,7 @@ Where the file needs a number that only a run knows, there are three ways, from 
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -18,9 +19,13 @@ from numpy.typing import DTypeLike, NDArray
 from tentacl._core.dims import Dim, Size, Sizes, dims_in
 from tentacl._core.errors import ModelError, UnsupportedError
 from tentacl._core.native import Tensor, well_stored
+from tentacl.graph import limits
+from tentacl.graph.demands import MISFITS, SMALL_SIZE, bytes_of, check_demands, extent
+from tentacl.graph.flow import nbytes
 from tentacl.graph.graph import Node
 from tentacl.graph.interface import Inputs
 from tentacl.graph.network import DeclaredShape, Network
+from tentacl.graph.text import printable
 from tentacl.graph.value import Value
 from tentacl.importers.folding import MAX_SYMBOLIC_SIZE, FoldingGraph, Symbolic, objects
 from tentacl.ops.reduction import cumsum
@@ -29,6 +34,7 @@ T = TypeVar("T")
 LFS_POINTER = b"version https://git-lfs"  # How one starts.
 IS_LFS_POINTER = "is a Git LFS pointer; fetch the real file with `git lfs pull`"
 _MAX_DEPTH = 32  # Of shape arithmetic on an input's values.
+_MAX_UNROLLED_OPERATORS = 2048
 
 
 class Declared(NamedTuple):
@@ -47,6 +53,7 @@ class Source(Protocol):
 
     inputs: list[Declared]
     outputs: list[Declared]
+    weight_bytes: int  # As they are stored.
 
     def operators(self) -> Counter[str]:
         """Count the operators, those of subgraphs too."""
@@ -74,22 +81,41 @@ def elements_of(x: Any) -> list[Any]:
     return list((x.numpy() if isinstance(x, Tensor) else x).ravel().tolist())
 
 
+@contextmanager
+def blaming(subject: str, kind: type[ValueError] = ModelError) -> Iterator[None]:
+    """Report what nonsense in a file leads to as one kind of error, which is safe to print."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except MISFITS as error:
+        # A traceback prints the cause too.
+        cause = error if str(error).isprintable() else None
+        raise kind(printable(f"{subject}{error}")) from cause
+
+
 class Replay:
-    def __init__(self, inputs: Sequence[Declared], call: Sequence[Any] | None) -> None:
-        self.graph = FoldingGraph()
+    def __init__(
+        self, inputs: Sequence[Declared], call: Sequence[Any] | None, weight_bytes: int
+    ) -> None:
+        self.graph = FoldingGraph(scale=limits.Scale(weight_bytes, nbytes(call or ())))
+        self.operator_budget = limits.Budget(limits.NODES)
+        self._outermost_loop: float | None = None  # The operators that were replayed before it.
         self.network = Network(self.graph)
         self.refusals: Counter[tuple[str, str]] = Counter()
-        values = {}
+        values, declared_bytes = {}, limits.Budget(limits.INPUT_BYTES)
         for i, (name, shape, dtype) in enumerate(inputs):
             shape = [None] * call[i].ndim if shape is None and call is not None else shape
             if dtype.hasobject:
                 self.refuse(f"input {name!r}", "it is not a tensor of a supported type")
-            try:
+            limits.RANK.check(len(shape or ()))
+            if call is None:
+                fixed = [size for size in shape or () if isinstance(size, int)]
+                declared_bytes.spend(extent(fixed) * dtype.itemsize)
+            with blaming(f"input {name!r} is not valid: "):
                 values[name] = self.network.input(
                     name, shape or (), "f4" if dtype.hasobject else dtype
                 )
-            except ValueError as error:
-                raise ModelError(f"input {name!r} is not valid: {error}") from None
         self.declared = Inputs(values)
         self.needs_call = call is None and any(port.shape is None for port in inputs)
         # None, like the results of a failed attempt, while a rank is unknown.
@@ -109,21 +135,39 @@ class Replay:
 
     def attempt(self, op: str, name: str, function: Callable[[], T]) -> T | None:
         """Replay one operator. None if it cannot be now; the replay goes on to find all such."""
+        self.operator_budget.spend(1)
         try:
-            return function()
+            with self.blaming(f"{op} {name!r}"):
+                return function()
         except UnsupportedError as error:
             self.refuse(op, str(error))
         except NeedsCall:
             self.needs_call = True
-        except ModelError:
-            raise
-        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
-            kind = ModelError if self._call is None else ValueError
-            raise kind(f"{op} {name!r} is not valid: {error}") from error
         return None
 
+    def blaming(self, subject: str) -> AbstractContextManager[None]:
+        """With a call, its inputs may be at fault and not the file."""
+        return blaming(
+            f"{subject} is not valid: ", ModelError if self._call is None else ValueError
+        )
+
+    @contextmanager
+    def looping(self) -> Iterator[None]:
+        outer = self._outermost_loop
+        self._outermost_loop = self.operator_budget.spent if outer is None else outer
+        try:
+            yield
+        finally:
+            self._outermost_loop = outer
+
+    @property
+    def may_unroll(self) -> bool:
+        """Loops in a loop share one allowance, or their nodes would multiply."""
+        start = self._outermost_loop
+        return start is None or self.operator_budget.spent - start < _MAX_UNROLLED_OPERATORS
+
     def refuse(self, op: str, reason: str) -> None:
-        self.refusals[op, reason] += 1
+        self.refusals[printable(op), printable(reason)] += 1
 
     def constant(self, data: Any, dtype: DTypeLike | None = None) -> Value:
         """Return a constant. An array is not copied, and must never change."""
@@ -136,24 +180,26 @@ class Replay:
 
     def arange(self, count: Size, dtype: DTypeLike = "int64") -> Value:
         if isinstance(count, int):
-            return self.constant(np.arange(count).astype(dtype))
+            self.graph.constant_budget.spend(max(count, 0) * 8)
+            return self.constant(np.arange(count).astype(dtype, copy=False))
         positions: Value = cumsum(self.full([count], 1, "int32"), 0, "int32") - 1
         return positions.astype(dtype)
 
     def sizes(self, value: Value) -> Any:
         """Return a small tensor's elements as nested lists of numbers and Dims, or as one such."""
+        _check_list(value)
         if value.constant is not None:
             return value.constant.tolist()
         items = self.decided(value)
         if items is None:
             items = self._symbols_for(value)
-            self.graph.append(_reading(value, items))
+            self.graph.append(self._reading(value, items))
             self._keep_decided(value, items)
         for position, symbols in self.elements.items():
             if position not in self._read and set(symbols_in(tuple(items.flat))) & set(symbols):
                 self._read.add(position)
                 source = list(self._positions)[position]
-                self.graph.first_nodes.append(_reading(source, objects(symbols)))
+                self.graph.first_nodes.append(self._reading(source, objects(symbols)))
         return items.tolist()
 
     def _keep_decided(self, value: Value, items: Symbolic) -> None:
@@ -172,6 +218,7 @@ class Replay:
 
     def known(self, value: Value, what: str) -> NDArray[Any]:
         """Return a tensor that decides a rank, an axis or the like."""
+        _check_list(value)
         if value.constant is not None:
             return value.constant
         if (items := self.decided(value)) is None:
@@ -218,11 +265,29 @@ class Replay:
 
     def _symbols_for(self, value: Value) -> Symbolic:
         shape = [int(size) for size in value.shape]
+        limits.LIST.check(extent(shape))
         symbols = [Dim() for _ in range(int(np.prod(shape)))]
         for symbol in symbols:
             symbol.integral = value.dtype.kind in "iu"
         self._from_data.update(symbols)
         return objects(symbols).reshape(shape)
+
+    def _reading(self, value: Value, symbols: Symbolic) -> Node:
+        return self.control_node("read", (value,), (), bodies=(), symbols=tuple(symbols.flat))
+
+    def control_node(
+        self, op: str, operands: Sequence[Value], results: Sequence[Value], **parameters: Any
+    ) -> Node:
+        parameters["weights"] = self.graph.scale.weights
+        return Node(op, tuple(operands), parameters, tuple(results))
+
+    def check_demands(self, outputs: Sequence[Value]) -> None:
+        """Raise if this call would pass a limit, or without one, if even small inputs would."""
+        inputs = self.declared.values.values()
+        sizes = Sizes(dict.fromkeys(dims_in(tuple(x.shape for x in inputs)), SMALL_SIZE))
+        sizes.update(self._given)
+        scale = self.graph.scale._replace(inputs=sum(bytes_of(x, sizes) for x in inputs))
+        check_demands(self.graph.nodes, outputs, sizes, scale)
 
     def check(self) -> None:
         """Raise one error for all that has been refused."""
@@ -234,5 +299,6 @@ class Replay:
             raise UnsupportedError("\n".join(["the model has unsupported operators:", *lines]))
 
 
-def _reading(value: Value, symbols: Symbolic) -> Node:
-    return Node("read", (value,), {"bodies": (), "symbols": tuple(symbols.flat)}, ())
+def _check_list(value: Value) -> None:
+    if value.constant is not None:
+        limits.LIST.check(extent(value.constant.shape))

@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 from tentacl._core.errors import ModelError, UnsupportedError
+from tentacl.graph import limits
+from tentacl.graph.demands import extent
+from tentacl.graph.text import printable
 from tentacl.importers.replay import IS_LFS_POINTER, LFS_POINTER, Declared
 
 _TYPES = frozenset(
@@ -96,10 +99,16 @@ def declared(info: onnx.ValueInfoProto) -> Declared:
     shape = tuple(
         size.dim_value
         if size.HasField("dim_value") and size.dim_value >= 0
-        else size.dim_param or None
+        else printable(size.dim_param) or None
         for size in tensor.shape.dim
     )
     return Declared(info.name, shape if tensor.HasField("shape") else None, dtype)
+
+
+def _check_shape(name: str, shape: Sequence[int]) -> None:
+    limits.RANK.check(len(shape))
+    if min(shape, default=0) < 0:
+        raise ModelError(f"tensor {name!r} has the shape {list(shape)}")
 
 
 def _in_order(nodes: list[Node]) -> list[Node]:
@@ -118,9 +127,19 @@ class Reader:
     """Converts protobufs. `path` is the model's, beside which external data lies."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self._path = path
+        self._path, self._files = path, set[tuple[int, int]]()
+        self._nodes = limits.Budget(limits.NODES)
+        self._constants = limits.Budget(limits.CONSTANT_BYTES)
+
+    @property
+    def weight_bytes(self) -> int:
+        return self._constants.scale.weights
+
+    def _add_weights(self, size: int) -> None:
+        self._constants.scale = limits.Scale(self.weight_bytes + size)
 
     def graph(self, proto: onnx.GraphProto) -> Graph:
+        self._nodes.spend(len(proto.node))
         constants = {each.name: self.tensor(each) for each in proto.initializer}
         constants |= {each.values.name: self._sparse(each) for each in proto.sparse_initializer}
         return Graph(
@@ -131,6 +150,7 @@ class Reader:
         )
 
     def function(self, proto: onnx.FunctionProto) -> Function:
+        self._nodes.spend(len(proto.node))
         nodes = [self._node(each) for each in proto.node]
         defaults = {each.name: self.attribute(each) for each in proto.attribute_proto}
         graph = Graph(tuple(proto.input), tuple(proto.output), nodes, {})
@@ -141,18 +161,24 @@ class Reader:
             dtype = dtype_of(proto.data_type)
         except UnsupportedError as error:
             return Refused(str(error))
-        if min(proto.dims, default=0) < 0:
-            raise ModelError(f"tensor {proto.name!r} has the shape {list(proto.dims)}")
+        _check_shape(proto.name, proto.dims)
         try:
             if proto.data_location == TensorProto.EXTERNAL:
                 return self._external(proto, dtype).reshape(tuple(proto.dims))
-            return numpy_helper.to_array(proto)
+            array = numpy_helper.to_array(proto)
         except ModelError:
             raise
+        except (OSError, RuntimeError) as error:  # The second is for a cycle of links.
+            raise ModelError(
+                f"the data of tensor {proto.name!r} cannot be read: {printable(error)}"
+            ) from None
         except (ValueError, OverflowError) as error:
             raise ModelError(
-                f"the data of tensor {proto.name!r} does not fit it: {error}"
+                f"the data of tensor {proto.name!r} does not fit it: {printable(error)}"
             ) from None
+        self._add_weights(array.nbytes)
+        self._constants.expect(extent(array.shape))  # An empty one may have any other sizes.
+        return array
 
     def attribute(self, proto: AttributeProto) -> Any:
         if proto.ref_attr_name:
@@ -186,6 +212,15 @@ class Reader:
         values, indices = self.tensor(proto.values), self.tensor(proto.indices)
         if isinstance(values, Refused) or isinstance(indices, Refused):
             return Refused("a sparse tensor has an unsupported data type")
+        _check_shape(proto.values.name, proto.dims)
+        self._constants.spend(extent(proto.dims) * values.itemsize)
+        if indices.dtype.kind != "i" or indices.min(initial=0) < 0:
+            raise ModelError(f"the indices of sparse tensor {proto.values.name!r} are not valid")
+        if (
+            indices.shape not in (values.shape, (*values.shape, len(proto.dims)))
+            or values.ndim != 1
+        ):
+            raise ModelError(f"sparse tensor {proto.values.name!r} needs an index for each value")
         dense = np.zeros(tuple(proto.dims), values.dtype)
         if indices.ndim == 1:
             dense.reshape(-1)[indices] = values
@@ -212,7 +247,11 @@ class Reader:
             if stream.read(len(LFS_POINTER)) == LFS_POINTER:
                 raise ModelError(f"{what}, which {IS_LFS_POINTER}")
         offset, count = int(fields.get("offset", 0)), math.prod(proto.dims)
-        size = count * dtype.itemsize
-        if not 0 <= offset <= file.stat().st_size - size or int(fields.get("length", size)) != size:
+        size, status = count * dtype.itemsize, file.stat()
+        if not 0 <= offset <= status.st_size - size or int(fields.get("length", size)) != size:
             raise ModelError(f"{what}, which does not hold {size} bytes at offset {offset}")
+        if (status.st_dev, status.st_ino) not in self._files:  # Tensors may overlap.
+            self._files.add((status.st_dev, status.st_ino))
+            self._add_weights(status.st_size)
+        self._constants.spend(extent(proto.dims) * dtype.itemsize)
         return np.fromfile(file, dtype, count, offset=offset)

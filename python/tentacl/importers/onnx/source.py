@@ -12,13 +12,14 @@ from google.protobuf.message import DecodeError
 
 import tentacl.importers.onnx.operators  # noqa: F401  (it fills the table)
 from tentacl._core.errors import ModelError, UnsupportedError
+from tentacl.graph import limits
 from tentacl.graph.value import Value
+from tentacl.importers.nesting import LOOP_REPLAYS, check_nesting
 from tentacl.importers.onnx import functions, ir
 from tentacl.importers.onnx.table import OPERATORS, Call, attributes_of
-from tentacl.importers.replay import Replay
+from tentacl.importers.replay import Replay, blaming
 
 FIRST_OPSET = 7
-MAX_NESTING = 32  # Of subgraphs and function calls.
 
 
 class _Context(NamedTuple):
@@ -30,11 +31,14 @@ class _Context(NamedTuple):
 def decode(data: bytes) -> onnx.ModelProto:
     try:
         return onnx.ModelProto.FromString(data)
-    except DecodeError:
+    except DecodeError as error:
+        if "depth" in str(error).lower():  # Protobuf stops at about the same level.
+            limits.NESTING.check(limits.NESTING.base + 1)
         raise ModelError("it is neither ONNX nor TFLite, or is truncated or corrupt") from None
 
 
 class OnnxSource:
+    @blaming("")
     def __init__(self, model: onnx.ModelProto, path: Path | None = None) -> None:
         if not model.graph.output:
             raise ModelError("it has no graph with outputs, so it is truncated, or no model at all")
@@ -54,15 +58,17 @@ class OnnxSource:
         inputs = [each for each in model.graph.input if each.name not in self._graph.constants]
         self.inputs = list(map(ir.declared, inputs))
         self.outputs = list({each.name: ir.declared(each) for each in model.graph.output}.values())
+        self.weight_bytes = reader.weight_bytes
+        check_nesting([self._graph], self._contents)
 
-    @classmethod
-    def from_proto(cls, model: onnx.ModelProto, path: Path | None) -> "OnnxSource":
-        try:
-            return cls(model, path)
-        except ModelError:
-            raise
-        except (ValueError, TypeError, IndexError) as error:
-            raise ModelError(str(error)) from error
+    def _contents(self, graph: ir.Graph) -> tuple[int, list[tuple[ir.Graph, int]]]:
+        calls = []
+        for node in graph.nodes:
+            times = LOOP_REPLAYS if node.label in ("Loop", "Scan") else 1
+            calls += [(inner, times) for inner in node.graphs]
+            if function := self._functions.get((node.domain, node.op)):
+                calls.append((function.graph, 1))
+        return len(graph.nodes), calls
 
     def operators(self) -> Counter[str]:
         counts, graphs = Counter[str](), [self._graph]
@@ -95,8 +101,7 @@ class _Walk:
     def run(
         self, graph: ir.Graph, inputs: Sequence[Any], outer: ChainMap[str, Any], context: _Context
     ) -> list[Any]:
-        if context.depth > MAX_NESTING:
-            raise ModelError(f"subgraphs and functions are nested more than {MAX_NESTING} deep")
+        limits.NESTING.check(context.depth)
         scope = outer.new_child({"": _Absent})
         for name, data in graph.constants.items():
             scope[name] = data if isinstance(data, ir.Refused) else self._replay.constant(data)
@@ -108,6 +113,7 @@ class _Walk:
                 apply = partial(self._apply, node, operands, scope, context)
                 results = self._replay.attempt(node.label, node.name, apply)
             else:
+                self._replay.operator_budget.spend(1)
                 self._check_subgraphs(node, context)
             for position, name in enumerate(node.outputs):
                 if name:
@@ -156,6 +162,8 @@ class _Walk:
         for each in (*operands, *attributes.values()):
             if isinstance(each, ir.Refused):
                 raise UnsupportedError(each.reason)
+            if isinstance(each, tuple | list) and node.op != "Constant":
+                limits.LIST.check(len(each))
         inner = context._replace(depth=context.depth + 1)
         body = self._local.get((node.domain, node.op))
         made: Any = NotImplemented

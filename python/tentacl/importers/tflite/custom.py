@@ -8,6 +8,7 @@ from flatbuffers import flexbuffers  # type: ignore[import-untyped]
 
 from tentacl._core.dims import derive
 from tentacl._core.errors import UnsupportedError
+from tentacl.graph import limits
 from tentacl.importers.tflite.layers import product, transposed_convolution
 from tentacl.importers.tflite.node import Node, Table
 from tentacl.ops.detection import detection_postprocess
@@ -16,12 +17,24 @@ _SAME, _VALID = 1, 2  # In LiteRT's C structures, unlike in the schema.
 
 
 def _read_flexbuffer(node: Node) -> None:
+    """It is a map of numbers. Nothing else is read, as its parts may refer to each other."""
+    data = node.operator.custom_options
+    limits.LIST.check(len(data))
     try:
-        options = flexbuffers.Loads(node.operator.custom_options)
-    except (struct.error, AssertionError, RecursionError) as error:
+        entries = flexbuffers.GetRoot(data).AsMap
+        if len(entries) > len(data):
+            raise ValueError("its options are corrupt")
+        options = {
+            key.AsKey: entries[i] for i, key in zip(range(len(entries)), entries.Keys, strict=False)
+        }
+        # A name with an underscore first is a note from the converter to itself.
+        node.options = {
+            name: value.Value if value.IsNumeric or value.IsBool else None
+            for name, value in options.items()
+            if not name.startswith("_")
+        }
+    except (struct.error, AssertionError) as error:
         raise ValueError("its options are corrupt") from error
-    # A name with an underscore first is a note from the converter to itself.
-    node.options = {name: value for name, value in options.items() if not name.startswith("_")}
 
 
 def _detection_postprocess(node: Node) -> Any:

@@ -5,12 +5,9 @@ from typing import Any
 
 from tentacl._core.errors import UnsupportedError
 from tentacl.graph.value import Value
-from tentacl.importers.control import Outputs, branch, loop
+from tentacl.importers.control import Outputs, branch, holds, loop
 from tentacl.importers.tflite.node import Content, Node, Table
 from tentacl.importers.tflite.variables import Handle, handle_of
-
-# A loop whose condition is constant is unrolled up to this many operators, to run as one plan.
-_MAX_UNROLLED_OPERATORS = 2048
 
 
 def _run(node: Node, role: str, inputs: Sequence[Content]) -> list[Content]:
@@ -59,26 +56,26 @@ def _if(node: Node) -> Any:
 
 
 def _condition(node: Node, contents: Sequence[Content]) -> Value | None:
-    (holds,) = _values(_run(node, "cond", contents))
-    return None if holds is None else holds.reshape(())
+    (result,) = _values(_run(node, "cond", contents))
+    return None if result is None else result.reshape(())
 
 
 def _while(node: Node) -> Any:
-    contents = list(node.inputs)
-    condition = _condition(node, contents)
-    size = sum(1 for _ in node.interpreter.file.operators(node.operator.subgraphs["body"]))
-    for _ in range(_MAX_UNROLLED_OPERATORS // (size + 1)):
-        if condition is None or condition.constant is None or not condition.constant:
-            break
-        contents = _run(node, "body", contents)
-        if any(x is None for x in contents):
-            return None
+    """While its condition is constant it is unrolled, to run as one plan."""
+    contents, replay = list(node.inputs), node.replay
+    with replay.looping():
         condition = _condition(node, contents)
-    if condition is None:
-        return None
-    if condition.constant is not None and not condition.constant:
-        return contents
-    return _loop(node, condition, contents)
+        while condition is not None and holds(condition) and replay.may_unroll:
+            replay.operator_budget.spend(1)  # Its subgraphs may be empty.
+            contents = _run(node, "body", contents)
+            if any(x is None for x in contents):
+                return None
+            condition = _condition(node, contents)
+        if condition is None:
+            return None
+        if condition.constant is not None and not condition.constant:
+            return contents
+        return _loop(node, condition, contents)
 
 
 def _loop(node: Node, condition: Value, contents: Sequence[Content]) -> Any:

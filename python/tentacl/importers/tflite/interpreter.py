@@ -76,6 +76,7 @@ class Interpreter:
                 )
             if results is None:
                 results = [None] * len(operator.outputs)
+                self.replay.operator_budget.spend(1)
                 self._spoil_variables(operator, given)
             contents.update(zip(operator.outputs, results, strict=True))
         return list(map(read, subgraph.outputs))

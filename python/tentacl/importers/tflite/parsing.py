@@ -3,7 +3,7 @@
 import re
 import struct
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +13,9 @@ import tflite  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from tentacl._core.errors import ModelError
+from tentacl.graph import limits
+from tentacl.graph.demands import MISFITS, extent
+from tentacl.importers.nesting import LOOP_REPLAYS, check_nesting
 from tentacl.importers.tflite.storage import Compressed, Sparsity, dense
 from tentacl.importers.tflite.structure import (
     File,
@@ -25,19 +28,11 @@ from tentacl.importers.tflite.structure import (
 
 T = TypeVar("T")
 _SCHEMA_VERSION = 3
-_MAX_NESTING = 32  # Of subgraphs, each of which takes several Python frames to replay.
+_TABLE_BYTES = 16  # Charged for each. The least is 8: its offset, and that of its directory.
 # Stands in for the scale of a channel whose weights are all zero.
 _TINY_SCALE = 1e-30
 # The accessors follow offsets unchecked, and a wrong one fails in any of these ways.
-_MISREADINGS = (
-    struct.error,
-    ValueError,
-    TypeError,
-    LookupError,
-    AttributeError,
-    ArithmeticError,
-    ImportError,
-)
+_MISREADINGS = (*MISFITS, struct.error, ImportError)
 
 
 def _names(enumeration: type) -> dict[int, str]:
@@ -83,22 +78,14 @@ def _has_newer_fields(table: Any) -> bool:
     raw = table._tab
     directory = raw.Pos - raw.Get(flatbuffers.number_types.SOffsetTFlags, raw.Pos)
     end = raw.Get(flatbuffers.number_types.VOffsetTFlags, directory)
-    return any(map(raw.Offset, range(_slot(_schema(type(table).__name__).slots), end, 2)))
+    newer = raw.Bytes[directory + _slot(_schema(type(table).__name__).slots) : directory + end]
+    return bool(newer.strip(b"\0"))
 
 
 def _member(name: str, union: Any) -> Any:
     table = _schema(name).accessor()
     table.Init(union.Bytes, union.Pos)
     return table
-
-
-def _list(vector: Any) -> list[Any]:
-    """The accessors give 0 for a vector that is absent."""
-    return vector.tolist() if isinstance(vector, np.ndarray) else []
-
-
-def _tables(parent: Any, field: str) -> list[Any]:
-    return list(map(getattr(parent, field), range(getattr(parent, f"{field}Length")())))
 
 
 def _item(items: Sequence[T], index: int, what: str) -> T:
@@ -118,65 +105,49 @@ def _dtype(name: str) -> np.dtype[Any] | None:
     return np.dtype(name.lower()) if re.fullmatch(r"BOOL|(U?INT|FLOAT|COMPLEX)\d+", name) else None
 
 
-def _quantization(table: Any, tensor: Tensor) -> Quantization | None:
-    scales = np.array(_list(table.ScaleAsNumpy()), np.float32)
-    if tensor.dtype.kind not in "iu" or not scales.any():
-        return None
-    zero_points = np.array(_list(table.ZeroPointAsNumpy()) or [0])
-    if zero_points.size not in (1, scales.size):
-        raise ModelError(f"it has {scales.size} scales, but {zero_points.size} zero points")
-    if scales.size == 1:
-        return Quantization(scales.item(), zero_points.item(), None)
-    # Old converters gave a bias the axis of its weight.
-    axis = 0 if len(tensor.shape) == 1 else table.QuantizedDimension()
-    if _item(tensor.shape, axis, "axis") != scales.size:
-        raise ModelError(f"it has {scales.size} scales for axis {axis} of {tensor.shape}")
-    scales[scales == 0] = _TINY_SCALE
-    return Quantization(scales, np.resize(zero_points, scales.size), axis)
-
-
 def _blank(tensor: Tensor) -> NDArray[Any]:
     """LiteRT starts an int8 variable at its zero point, and any other at zero bytes."""
     zero = tensor.quantization.zero_point if tensor.quantization and tensor.dtype == "int8" else 0
     return np.full(tensor.shape, zero, tensor.dtype)
 
 
-def _sparsity(table: Any) -> Sparsity:
-    def vector(kind: int, union: Any) -> NDArray[np.int64]:
-        return np.array(_list(_member(_INDEX_VECTORS[kind], union).ValuesAsNumpy()), np.int64)
-
-    levels = [
-        level.DenseSize()
-        if level.Format() == tflite.DimensionType.DENSE
-        else Compressed(
-            vector(level.ArraySegmentsType(), level.ArraySegments()),
-            vector(level.ArrayIndicesType(), level.ArrayIndices()),
-        )
-        for level in _tables(table, "DimMetadata")
-    ]
-    return Sparsity(_list(table.TraversalOrderAsNumpy()), _list(table.BlockMapAsNumpy()), levels)
-
-
 class _Parser:
     def __init__(self, data: bytes) -> None:
         self._data, self._model = data, tflite.Model.GetRootAs(data)
+        self._read = limits.Budget(limits.TABLE_BYTES, limits.Scale(len(data)))
+        self._constants = limits.Budget(limits.CONSTANT_BYTES, limits.Scale(len(data)))
         if (version := self._model.Version()) != _SCHEMA_VERSION:
             raise ModelError(f"its schema has version {version}, but must have {_SCHEMA_VERSION}")
-        self._buffers = list(map(self._buffer, _tables(self._model, "Buffers")))
-        self._kinds = list(map(self._kind, _tables(self._model, "OperatorCodes")))
+        self._buffers = list(map(self._buffer, self._tables(self._model, "Buffers")))
+        self._kinds = list(map(self._kind, self._tables(self._model, "OperatorCodes")))
 
     def file(self) -> File:
-        tables = _tables(self._model, "Subgraphs")
+        tables = self._tables(self._model, "Subgraphs")
         if not tables:
             raise ModelError("it has no subgraph")
-        tensors = [self._tensors(_tables(table, "Tensors")) for table in tables]
+        limits.NODES.check(sum(table.OperatorsLength() for table in tables))
+        tensors = [self._tensors(self._tables(table, "Tensors")) for table in tables]
         subgraphs = list(map(self._subgraph, tables, tensors))
-        _check_nesting(subgraphs)
+        check_nesting(subgraphs, partial(_contents, subgraphs))
         signatures = {
             self._text(table, "signature_key"): self._signature(table, subgraphs, tensors)
-            for table in _tables(self._model, "SignatureDefs")
+            for table in self._tables(self._model, "SignatureDefs")
         }
         return File(subgraphs, signatures)
+
+    def _list(self, vector: Any) -> list[Any]:
+        """The accessors give 0 for a vector that is absent."""
+        if not isinstance(vector, np.ndarray):
+            return []
+        self._read.spend(vector.size)
+        return list(vector.tolist())
+
+    def _tables(self, parent: Any, field: str) -> list[Any]:
+        count = getattr(parent, f"{field}Length")()
+        if 4 * count > len(self._data):
+            raise ModelError("it is truncated or corrupt")
+        self._read.spend(count * _TABLE_BYTES)
+        return list(map(getattr(parent, field), range(count)))
 
     def _text(self, table: Any, field: str) -> str:
         """The accessors cut a string short where the file ends, without a word."""
@@ -185,15 +156,19 @@ class _Parser:
         if place and raw.Vector(place) + raw.VectorLen(place) >= len(self._data):
             raise ModelError("it is truncated")
         text: bytes = getters[field](table) or b""
+        self._read.spend(len(text))
         return text.decode(errors="replace")
 
     def _bytes(self, vector: Any, offset: int, size: int) -> NDArray[np.uint8]:
         """A copy of a vector, or of bytes after the flatbuffer. Offsets 0 and 1 mean none."""
         if offset <= 1:
-            return vector.copy() if isinstance(vector, np.ndarray) else np.empty(0, np.uint8)
-        if offset + size > len(self._data):
+            found = vector if isinstance(vector, np.ndarray) else np.empty(0, np.uint8)
+        elif offset + size > len(self._data):
             raise ModelError(f"it is truncated: it has {len(self._data)} of {offset + size} bytes")
-        return np.frombuffer(self._data, np.uint8, size, offset).copy()
+        else:
+            found = np.frombuffer(self._data, np.uint8, size, offset)
+        self._constants.spend(found.size)  # Any number of tables may name the same bytes.
+        return found.copy()
 
     def _buffer(self, table: Any) -> NDArray[np.uint8]:
         return self._bytes(table.DataAsNumpy(), table.Offset(), table.Size())
@@ -222,8 +197,9 @@ class _Parser:
         return tensors
 
     def _tensor(self, table: Any, name: str) -> Tensor:
-        shape = tuple(_list(table.ShapeAsNumpy()))
-        sizes = _list(table.ShapeSignatureAsNumpy()) or shape
+        shape = tuple(self._list(table.ShapeAsNumpy()))
+        sizes = self._list(table.ShapeSignatureAsNumpy()) or shape
+        limits.RANK.check(max(len(shape), len(sizes)))
         if min((*shape, *sizes), default=0) < -1:
             raise ModelError(f"its shape is {shape}, with the signature {sizes}")
         signature = tuple(None if size == -1 else size for size in sizes)
@@ -241,21 +217,61 @@ class _Parser:
         elif quantization and quantization.DetailsType():
             tensor.unsupported = "only scales per tensor and per channel are implemented"
         else:
-            tensor.quantization = quantization and _quantization(quantization, tensor)
+            tensor.quantization = quantization and self._quantization(quantization, tensor)
             sparsity = table.Sparsity()
+            size = extent(shape) * dtype.itemsize
             if raw is not None and (raw.size or sparsity):
-                layout = sparsity and _sparsity(sparsity)
+                if sparsity:
+                    self._constants.spend(size)
+                elif kind in ("INT4", "BOOL"):  # The others are views of their buffers.
+                    self._constants.spend(2 * raw.size)
+                layout = sparsity and self._sparsity(sparsity)
                 tensor.data = dense(raw, shape, dtype, kind == "INT4", layout)
             elif tensor.is_variable or 0 in shape:
+                self._constants.expect(size)
+                self._constants.spend(size * (0 not in shape))
                 tensor.data = _blank(tensor)
         return tensor
 
+    def _quantization(self, table: Any, tensor: Tensor) -> Quantization | None:
+        scales = np.array(self._list(table.ScaleAsNumpy()), np.float32)
+        if tensor.dtype.kind not in "iu" or not scales.any():
+            return None
+        zero_points = np.array(self._list(table.ZeroPointAsNumpy()) or [0])
+        if zero_points.size not in (1, scales.size):
+            raise ModelError(f"it has {scales.size} scales, but {zero_points.size} zero points")
+        if scales.size == 1:
+            return Quantization(scales.item(), zero_points.item(), None)
+        # Old converters gave a bias the axis of its weight.
+        axis = 0 if len(tensor.shape) == 1 else table.QuantizedDimension()
+        if _item(tensor.shape, axis, "axis") != scales.size:
+            raise ModelError(f"it has {scales.size} scales for axis {axis} of {tensor.shape}")
+        scales[scales == 0] = _TINY_SCALE
+        return Quantization(scales, np.resize(zero_points, scales.size), axis)
+
+    def _sparsity(self, table: Any) -> Sparsity:
+        def vector(kind: int, union: Any) -> NDArray[np.int64]:
+            values = _member(_INDEX_VECTORS[kind], union).ValuesAsNumpy()
+            return np.array(self._list(values), np.int64)
+
+        levels = [
+            level.DenseSize()
+            if level.Format() == tflite.DimensionType.DENSE
+            else Compressed(
+                vector(level.ArraySegmentsType(), level.ArraySegments()),
+                vector(level.ArrayIndicesType(), level.ArrayIndices()),
+            )
+            for level in self._tables(table, "DimMetadata")
+        ]
+        order, blocked = map(self._list, (table.TraversalOrderAsNumpy(), table.BlockMapAsNumpy()))
+        return Sparsity(order, blocked, levels)
+
     def _subgraph(self, table: Any, tensors: list[Tensor]) -> Subgraph:
         inputs, outputs = (
-            [_item(tensors, index, "tensor") for index in _list(indices)]
+            [_item(tensors, index, "tensor") for index in self._list(indices)]
             for indices in (table.InputsAsNumpy(), table.OutputsAsNumpy())
         )
-        operators = [self._operator(each, tensors) for each in _tables(table, "Operators")]
+        operators = [self._operator(each, tensors) for each in self._tables(table, "Operators")]
         written = set(inputs)
 
         def check_written(used: Sequence[Tensor | None]) -> None:
@@ -279,10 +295,10 @@ class _Parser:
             _item(self._kinds, table.OpcodeIndex(), "operator code"),
             [
                 None if i == -1 else _item(tensors, i, "tensor")
-                for i in _list(table.InputsAsNumpy())
+                for i in self._list(table.InputsAsNumpy())
             ],
-            [_item(tensors, i, "tensor") for i in _list(table.OutputsAsNumpy())],
-            [_item(tensors, i, "tensor") for i in _list(table.IntermediatesAsNumpy())],
+            [_item(tensors, i, "tensor") for i in self._list(table.OutputsAsNumpy())],
+            [_item(tensors, i, "tensor") for i in self._list(table.IntermediatesAsNumpy())],
             {},
             custom.tobytes(),
             {},
@@ -305,7 +321,9 @@ class _Parser:
             if name.endswith("_subgraph_index"):
                 operator.subgraphs[name.removesuffix("_subgraph_index")] = value
                 continue
-            value = value.tolist() if isinstance(value, np.ndarray) else value
+            if isinstance(value, np.ndarray):
+                limits.LIST.check(value.size if value.itemsize > 1 else 0)  # Bytes are opaque.
+                value = self._list(value)
             if value:
                 operator.options[name] = (
                     self._text(table, name) if isinstance(value, bytes) else value
@@ -319,24 +337,21 @@ class _Parser:
         inputs, outputs = (
             {
                 self._text(entry, "name"): _item(own, entry.TensorIndex(), "tensor")
-                for entry in _tables(table, side)
+                for entry in self._tables(table, side)
             }
             for side in ("Inputs", "Outputs")
         )
         return Signature(index, inputs, outputs)
 
 
-def _check_nesting(subgraphs: list[Subgraph]) -> None:
-    callers = set(subgraphs)
-    for _ in range(_MAX_NESTING):
-        callers = {
-            _item(subgraphs, index, "subgraph")
-            for caller in callers
-            for operator in caller.operators
-            for index in operator.subgraphs.values()
-        }
-    if callers:
-        raise ModelError(f"its subgraphs run themselves, or nest more than {_MAX_NESTING} deep")
+def _contents(
+    subgraphs: list[Subgraph], caller: Subgraph
+) -> tuple[int, list[tuple[Subgraph, int]]]:
+    return len(caller.operators), [
+        (_item(subgraphs, index, "subgraph"), LOOP_REPLAYS if operator.kind == "WHILE" else 1)
+        for operator in caller.operators
+        for index in operator.subgraphs.values()
+    ]
 
 
 def parse(data: bytes) -> File:

@@ -23,6 +23,7 @@ def dequantized(replay: Replay, value: Value, tensor: Tensor) -> Value:
         scale = replay.constant(tensor.quantization.scale, "float32")
         result: Value = value.astype("float32") * scale
     elif value.constant is not None:
+        replay.graph.constant_budget.spend(value.constant.size * 4)
         result = replay.constant(dequantize(quantized(value.constant, tensor), device="cpu"))
     else:
         result = dequantize(quantized(value, tensor))

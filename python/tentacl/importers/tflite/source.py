@@ -40,7 +40,7 @@ class TFLiteSource:
     """With no signature it is the first subgraph, whose inputs and outputs have tensors' names."""
 
     def __init__(self, data: bytes, signature: str | None = None) -> None:
-        self._file = parse(data)
+        self._file, self.weight_bytes = parse(data), len(data)
         self._entry = entry = _entry_point(self._file, signature)
         subgraph = self._file.subgraphs[entry.subgraph]
         if not entry.outputs:

@@ -36,8 +36,8 @@ def elements(raw: NDArray[np.uint8], count: int, dtype: np.dtype[Any], is_int4: 
     return raw != 0 if dtype.kind == "b" else raw.view(dtype)
 
 
-def sparse_positions(shape: tuple[int, ...], sparsity: Sparsity) -> NDArray[np.intp]:
-    """Return where each stored value lies in the flattened dense array."""
+def sparse_positions(shape: tuple[int, ...], sparsity: Sparsity, most: int) -> NDArray[np.intp]:
+    """Return where each of at most that many stored values lies in the flattened dense array."""
     order, blocked, levels = sparsity
     rank = len(shape)
     if (
@@ -58,11 +58,15 @@ def sparse_positions(shape: tuple[int, ...], sparsity: Sparsity) -> NDArray[np.i
         strides[axis] *= block
 
     positions = np.zeros(1, np.intp)
+    most = max([most, *(len(x.segments) for x in levels if isinstance(x, Compressed))])
     for axis, level in zip(order, levels, strict=True):
         if isinstance(level, int):
             if level != sizes[axis]:
                 raise ModelError(f"a level of its sparse layout has {level} of {sizes[axis]} items")
-            positions = np.add.outer(positions, np.arange(level) * strides[axis]).ravel()
+            if len(positions) * level > most:
+                raise ModelError("its sparse layout has more items than its buffer")
+            offsets = np.arange(level if len(positions) else 0) * strides[axis]
+            positions = np.add.outer(positions, offsets).ravel()
             continue
         counts = np.diff(level.segments)
         if (
@@ -87,7 +91,7 @@ def dense(
     if sparsity is None:
         array: NDArray[Any] = elements(raw, math.prod(shape), dtype, is_int4)
     else:
-        positions = sparse_positions(shape, sparsity)
+        positions = sparse_positions(shape, sparsity, 2 * raw.size)
         array = np.zeros(math.prod(shape), dtype)
         array[positions] = elements(raw, len(positions), dtype, is_int4)
     return array.reshape(shape)

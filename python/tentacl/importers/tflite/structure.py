@@ -66,11 +66,12 @@ class File:
 
     def reachable(self, *roots: int, without: str = "") -> list[Subgraph]:
         """Return these subgraphs and all that they run, except through one kind of operator."""
-        found = list(dict.fromkeys(roots))
+        found, seen = list(dict.fromkeys(roots)), set(roots)
         for index in found:
             for operator in self.subgraphs[index].operators:
                 if operator.kind != without:
-                    found += set(operator.subgraphs.values()).difference(found)
+                    found += set(operator.subgraphs.values()) - seen
+                    seen.update(operator.subgraphs.values())
         return [self.subgraphs[index] for index in found]
 
     def operators(self, root: int) -> Iterator[Operator]:

@@ -58,13 +58,16 @@ class Variables:
     def written_by(self, *roots: int) -> list[Variable]:
         """Return the variables that these subgraphs may change on any run."""
         found: list[Variable] = []
+        any_handle = False
         for subgraph in self._file.reachable(*roots, without="CALL_ONCE"):
             handles = _handles(subgraph)
             for operator in subgraph.operators:
                 found += [x for x in operator.inputs if x and x.is_variable]
                 for target in operator.inputs[:1] if operator.kind == "ASSIGN_VARIABLE" else ():
-                    # A handle that was passed in may be any.
-                    found += [handles[target]] if target in handles else self._all_handles()
+                    if target in handles:
+                        found.append(handles[target])
+                    elif not any_handle:  # One that was passed in may be any.
+                        found, any_handle = found + self._all_handles(), True
         return list(dict.fromkeys(found))
 
     def _all_handles(self) -> list[Handle]:
@@ -90,6 +93,7 @@ class Variables:
         signature = self._signatures.get(variable) if isinstance(variable, Handle) else None
         if signature and len(signature) == len(shape):
             shape = [None if n is None else size for n, size in zip(signature, shape, strict=True)]
+        self._replay.graph.constant_budget.spend(initial.constant.nbytes)
         return self._replay.network.state(initial.constant, shape)
 
     @contextmanager

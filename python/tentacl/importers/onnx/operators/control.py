@@ -5,6 +5,7 @@ from typing import Any
 
 import tentacl as tc
 from tentacl._core.errors import UnsupportedError
+from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers import control
 from tentacl.importers.onnx.ir import Graph
@@ -61,6 +62,8 @@ def scan(
 ) -> Any:
     if call.opset < 9:
         raise UnsupportedError("its form before opset 9 is not implemented")
+    if not 0 < num_scan_inputs <= len(operands):
+        raise ValueError(f"num_scan_inputs is {num_scan_inputs}, but it has {len(operands)} inputs")
     carried, count = operands[:-num_scan_inputs], len(operands) - num_scan_inputs
     zeros = (0,) * max(num_scan_inputs, len(body.outputs))
     sequences = [
@@ -99,9 +102,15 @@ def _position(call: Call, given: Value) -> int:
     return int(call.replay.known(given, "the position").item())
 
 
+def _sequence(items: Any) -> list[Value]:
+    if not isinstance(items, list) or not all(isinstance(x, Value) for x in items):
+        raise TypeError("it takes a sequence of tensors")
+    return items
+
+
 @operator("SequenceConstruct")
 def construct(_: Call, *items: Value) -> list[Value]:
-    return list(items)
+    return _sequence(list(items))
 
 
 @operator("SequenceEmpty")
@@ -112,29 +121,29 @@ def empty(_: Call, *, dtype: int = 1) -> list[Value]:
 @operator("SequenceInsert")
 def insert(call: Call, items: list[Value], item: Value, given: Any = None) -> list[Value]:
     position = len(items) if given is None else _position(call, given)
-    return [*items[:position], item, *items[position:]]
+    return _sequence([*_sequence(items)[:position], item, *items[position:]])
 
 
 @operator("SequenceErase")
 def erase(call: Call, items: list[Value], given: Any = None) -> list[Value]:
-    rest = list(items)
+    rest = list(_sequence(items))
     del rest[-1 if given is None else _position(call, given)]
     return rest
 
 
 @operator("SequenceAt")
 def item_at(call: Call, items: list[Value], given: Value) -> Value:
-    return items[_position(call, given)]
+    return _sequence(items)[_position(call, given)]
 
 
 @operator("SequenceLength")
 def length(call: Call, items: list[Value]) -> Value:
-    return call.replay.constant(len(items), "int64")
+    return call.replay.constant(len(_sequence(items)), "int64")
 
 
 @operator("ConcatFromSequence")
 def join(_: Call, items: list[Value], *, axis: int, new_axis: int = 0) -> Any:
-    return (tc.stack if new_axis else tc.concatenate)(items, axis)
+    return (tc.stack if new_axis else tc.concatenate)(_sequence(items), axis)
 
 
 @operator("SplitToSequence")
@@ -147,9 +156,9 @@ def split(
     step = 1 if sizes is None else int(call.size(sizes))
     # The standard ignores keepdims beside a size, but PyTorch writes `unbind` with a size of 1.
     keeps = keepdims or step != 1
-    return [
-        x[along(axis, slice(i, i + step) if keeps else i)] for i in range(0, x.shape[axis], step)
-    ]
+    starts = range(0, x.shape[axis], step)
+    limits.LIST.check(len(starts))
+    return [x[along(axis, slice(i, i + step) if keeps else i)] for i in starts]
 
 
 @operator("OptionalHasElement")

@@ -9,6 +9,7 @@ import numpy as np
 
 import tentacl as tc
 from tentacl._core.dims import derive, same
+from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers.onnx.table import Call, choose, like, operator, spread, widened
 
@@ -20,6 +21,7 @@ _ROUNDINGS: dict[str, Any] = {
     "ceil": lambda xp, x: xp.ceil(x),
 }
 _OLD_ROUNDING = "old"  # Before opset 11: up where an axis shrinks, and down where it grows.
+_BYTES_PER_TAP = 32  # The float64 tables that are alive at once.
 
 
 def _cubic(distance: Any, a: float, where: Any) -> Any:
@@ -58,11 +60,17 @@ class _Method:
             return centres + (size - count / scale) / 2
         return centres * derive(min, count - 1, 1) if name == "pytorch_half_pixel" else centres
 
+    def reach(self, scale: Any) -> tuple[int, Any, int]:
+        """The kernel's radius, how far it is stretched, and the taps on each side."""
+        radius = 2 if self.mode == "cubic" else 1
+        stretch = max(1 / scale, 1) if self.antialias and self.mode != "nearest" else 1
+        reach = math.ceil(radius * stretch)
+        limits.LIST.check(2 * reach)
+        return radius, stretch, reach
+
     def taps(self, xp: Any, positions: Any, size: Any, scale: Any) -> tuple[Any, Any]:
         """The indices that each output reads, and their weights. `xp` is NumPy or tentacl."""
-        stretch = max(1 / scale, 1) if self.antialias else 1
-        radius = 2 if self.mode == "cubic" else 1
-        reach = math.ceil(radius * stretch)
+        radius, stretch, reach = self.reach(scale)
         below = xp.floor(positions)
         indices = xp.stack([below + step for step in range(1 - reach, reach + 1)], 1)
         distance = abs(indices - positions[:, None]) / stretch
@@ -78,6 +86,8 @@ class _Method:
         size, xp = x.shape[axis], cast(Any, tc)
         if call.replay.can_know((size, count)):
             size, count, xp = int(size), int(count), np
+            taps = 2 * self.reach(given or count / size)[2] if count else 0
+            call.replay.graph.constant_budget.spend(max(count, 0) * taps * _BYTES_PER_TAP)
             # A file's scale is a float32, and only in that type is 17 / 1.7 a whole 10.
             is_narrow = given and self.mode == "nearest"
             outputs: Any = np.arange(count, dtype="float32" if is_narrow else "float64")
@@ -246,6 +256,7 @@ def grid_sample(
     mode = mode.removeprefix("bi")
     choose("mode", mode, "nearest", "linear", "cubic")
     choose("padding_mode", padding_mode, "zeros", "border", "reflection")
+    limits.LIST.check({"nearest": 1, "linear": 2, "cubic": 4}[mode] ** (x.ndim - 2))
     margin = 0 if align_corners else 0.5
 
     def taps(axis: int) -> list[tuple[Any, Any]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 import tentacl as tc
 from tentacl._core.dims import Dim, Size, derive, reshaped, same
+from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers.folding import is_chosen
 from tentacl.importers.onnx.ir import dtype_of
@@ -168,6 +169,7 @@ def split(
     if sizes is not None:
         return split_into(x, axis, call.sizes(sizes))
     count = num_outputs or len(call.outputs)
+    limits.LIST.check(count)
     part = (x.shape[axis] + (count - 1)) // count
     return tuple(x[along(axis, builtins.slice(part * i, part * (i + 1)))] for i in range(count))
 

@@ -15,8 +15,6 @@ MAX_LENGTH = 4096
 
 def _matrix(length: int, inputs: int, parts: int, inverse: bool, onesided: bool) -> NDArray[Any]:
     """(inputs, parts) by (outputs, 2), where an input has one part if it is real."""
-    if length > MAX_LENGTH:
-        raise UnsupportedError(f"the length is {length}, but the limit is {MAX_LENGTH}")
     basis = np.eye(inputs)[:, None] * np.array([1, 1j])[:parts, None]
     if inverse and onesided:
         return np.fft.irfft(basis, length)[..., None]
@@ -27,7 +25,12 @@ def _matrix(length: int, inputs: int, parts: int, inverse: bool, onesided: bool)
 
 def _transform(call: Call, x: Value, length: int, inverse: bool, onesided: bool) -> Value:
     """Along the axis before the last, which holds the parts."""
+    if length > MAX_LENGTH:
+        raise UnsupportedError(f"the length is {length}, but the limit is {MAX_LENGTH}")
+    if length < 1 or int(x.shape[-1]) not in (1, 2):
+        raise ValueError(f"a signal of {x.shape} has no transform of length {length}")
     x = x[..., :length, :]
+    call.replay.graph.constant_budget.spend(int(x.shape[-2]) * int(x.shape[-1]) * length * 8)
     matrix = _matrix(length, int(x.shape[-2]), int(x.shape[-1]), inverse, onesided)
     weight = call.replay.constant(matrix.reshape(-1, matrix[0, 0].size), widened(x).dtype)
     y = widened(x).reshape(*x.shape[:-2], weight.shape[0]) @ weight

@@ -9,6 +9,7 @@ from typing import Any
 import tentacl as tc
 from tentacl._core.dims import derive, differ
 from tentacl._core.errors import UnsupportedError
+from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers.onnx.table import Call, choose, like, operator, spread, widened
 
@@ -210,6 +211,7 @@ def _first_positions(call: Call, x: Value, y: Value, window: Window, by_columns:
     ]
     values, numbers = tc.pad(x, widths), tc.pad(numbers, widths, constant_values=-1)
     found: Any = -1
+    limits.LIST.check(math.prod(window.kernel))
     for tap in reversed(list(itertools.product(*map(range, window.kernel)))):
         steps = zip(tap, window.dilation, window.stride, y.shape[2:], strict=True)
         index = (..., *(slice(k * d, k * d + (n - 1) * s + 1, s) for k, d, s, n in steps))

@@ -1,0 +1,72 @@
+"""What the nodes from a model file would take to run, against the limits."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tentacl._core.dims import Dim, Sizes
+from tentacl._core.native import Definition
+from tentacl.graph import limits
+from tentacl.graph.graph import CONTROL, Node
+from tentacl.graph.value import Value
+from tentacl.graph.views import VIEWS
+
+# How a file's arithmetic on shapes and attributes fails, when they make no sense.
+MISFITS = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
+# For a size that is not known yet: the least that shows in a product.
+SMALL_SIZE = 2
+
+
+def extent(shape: Iterable[int]) -> int:
+    """The count of elements, as if no axis were empty. Code may still loop over the others."""
+    return math.prod([max(size, 1) for size in shape])
+
+
+def _size(sizes: Sizes, dim: Dim) -> int:
+    try:
+        return int(sizes[dim])
+    except MISFITS:
+        sizes[dim] = SMALL_SIZE
+        return SMALL_SIZE
+
+
+def bytes_of(value: Value, sizes: Sizes) -> int:
+    shape: Any = value.shape
+    if not value.is_static:
+        shape = [_size(sizes, size) if type(size) is Dim else size for size in shape]
+    return extent(shape) * value.dtype.itemsize
+
+
+def _definition(node: Node, sizes: Sizes) -> Definition | None:
+    if node.definition or node.op in VIEWS or node.op in ("elementwise", "block", *CONTROL):
+        return node.definition
+    operands = node.operands if node.residual is None else node.operands[:-1]
+    described = tuple([(x.shape, x.dtype) if type(x) is Value else x for x in operands])
+    try:
+        parameters = dict(sizes.resolve(tuple(node.parameters.items())))
+        return Definition(node.op, sizes.resolve(described), parameters)
+    except MISFITS:
+        return None  # Binding reports it, if it fails at the real sizes too.
+
+
+def check_demands(
+    nodes: Sequence[Node], outputs: Sequence[Value], sizes: Sizes, scale: limits.Scale
+) -> None:
+    """Raise ModelError if these nodes, or those in their bodies, pass a limit."""
+    last_reader = {x: node for node in nodes for x in node.values}
+    kept, live = set(outputs), dict[Value, int]()
+    memory, steps = (limits.Budget(x, scale) for x in (limits.LIVE_BYTES, limits.RECURRENT_STEPS))
+    for node in nodes:
+        for result in node.results:
+            live[result] = bytes_of(result, sizes)
+            memory.spend(live[result])
+        for x in (*node.values, *node.results):
+            if last_reader.get(x, node) is node and x not in kept:
+                memory.spent -= live.pop(x, 0)
+        if definition := _definition(node, sizes):
+            limits.WORK.check(definition.flops, scale)
+            steps.spend(definition.sequential_steps)
+        limits.TRIPS.check(node.parameters.get("sure_trips", 0), scale)
+        for body in node.parameters.get("bodies", ()):
+            check_demands(body.nodes, body.outputs, sizes, scale)
+    limits.LIVE_BYTES.check(sum(bytes_of(x, sizes) for x in outputs), scale)
