@@ -32,11 +32,12 @@ from google.protobuf.message import Message
 import tentacl as tc
 from tentacl.graph import limits
 from tentacl.graph.interface import Port, made_up
+from tentacl.importers import parse
 from tentacl.importers.onnx.backend import Backend
 from tentacl.importers.onnx.table import OPERATORS, attributes_of
 
 ROOT = Path(__file__).parent.parent
-SECONDS, MEMORY, SEED_BYTES = 10, 4 << 30, 1 << 14
+SECONDS, MEMORY, SEED_BYTES = 10, 2 << 30, 1 << 14
 INTEGERS = [*range(-3, 14), 17, 64, 127, 128, 255, 1000, 4096, 65536, 10**6, -(10**6)]
 INTEGERS += [
     sign * (2**n - less) for n in (30, 31, 32, 62, 63) for less in (0, 1) for sign in (1, -1)
@@ -60,6 +61,9 @@ SMALL_LIMITS = [
 class Seed(NamedTuple):
     data: bytes
     inputs: Sequence[Any] = ()
+
+
+Pool = Sequence[Sequence[Sequence[Seed]]]
 
 
 def is_tflite(data: bytes) -> bool:
@@ -211,10 +215,20 @@ def changed_structure(data: bytes, rng: random.Random) -> bytes:
     return bytes(builder.Output())
 
 
-def mutant(seeds: Sequence[Seed], number: int) -> Seed:
+def grouped(seeds: Sequence[Seed]) -> Pool:
+    """By format and then by operators, so that a rare kind is drawn as often as a usual one."""
+    formats: dict[bool, dict[frozenset[str], list[Seed]]] = {}
+    for seed in seeds:
+        with suppress(tc.ModelError):
+            kind = frozenset(parse(seed.data).operators())
+            formats.setdefault(is_tflite(seed.data), {}).setdefault(kind, []).append(seed)
+    return [list(kinds.values()) for kinds in formats.values()]
+
+
+def mutant(pool: Pool, number: int) -> Seed:
     """The same number always gives the same file."""
     rng = random.Random(number)
-    seed = rng.choice(seeds)
+    seed = rng.choice(rng.choice(rng.choice(pool)))
     while True:
         # Some changes do not suit the seed, or cannot be written.
         with suppress(Exception), warnings.catch_warnings():
@@ -305,14 +319,22 @@ def collect_seeds() -> list[Seed]:
     return [Seed(*item) for item in found.items()]
 
 
-def _work(seeds: Sequence[Seed], end: int, number: Any, results: Any) -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+def cap_memory(more: int) -> None:
+    """Let this process map only that many more bytes. Only Linux can."""
+    if (usage := Path("/proc/self/statm")).exists():
+        most = int(usage.read_text().split()[0]) * resource.getpagesize() + more
+        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+
+
+def _work(pool: Pool, end: int, number: Any, results: Any) -> None:
+    tc.set_num_threads(2)  # Each has a stack, which counts against the cap.
+    cap_memory(MEMORY)
     faulthandler.enable()
     faulthandler.register(signal.SIGALRM, chain=True)
     warnings.simplefilter("error")
     with small_limits():
         while number.value < end:
-            seed = mutant(seeds, number.value)
+            seed = mutant(pool, number.value)
             signal.alarm(SECONDS)
             try:
                 results.send(outcome(seed))
@@ -330,10 +352,10 @@ def _work(seeds: Sequence[Seed], end: int, number: Any, results: Any) -> None:
 def fuzz(seeds: Sequence[Seed], first: int, count: int) -> Counter[str]:
     """Try mutants in a process of their own, and start another where one dies."""
     context, outcomes = multiprocessing.get_context("spawn"), Counter[str]()
-    number = context.Value("q", first, lock=False)
+    pool, number = grouped(seeds), context.Value("q", first, lock=False)
     while number.value < first + count:
         reader, writer = context.Pipe(duplex=False)
-        worker = context.Process(target=_work, args=(seeds, first + count, number, writer))
+        worker = context.Process(target=_work, args=(pool, first + count, number, writer))
         worker.start()
         writer.close()
         with suppress(EOFError):

@@ -25,6 +25,8 @@ def extent(shape: Iterable[int]) -> int:
 def _size(sizes: Sizes, dim: Dim) -> int:
     try:
         return int(sizes[dim])
+    except (TypeError, OverflowError):
+        raise  # Other sizes would do no better.
     except MISFITS:
         sizes[dim] = SMALL_SIZE
         return SMALL_SIZE

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tentacl._core.dims import Dim, Sizes
-from tentacl._core.native import Device, Tensor, signature
+from tentacl._core.native import Device, Plan, Tensor, signature
 from tentacl.graph import limits
 from tentacl.graph.demands import check_demands
 from tentacl.graph.graph import CONTROL, Graph, Node
@@ -132,8 +132,7 @@ class Flow:
             if isinstance(work, Stage):
                 key = (signature(given), setting.tensor_device, *symbols.values())
                 if (plan := work.plans.get(key)) is None:
-                    check_demands(work.graph.nodes, work.graph.outputs, Sizes(symbols), call.scale)
-                    plan = work.add_plan(key, given, setting)
+                    plan = _new_plan(work, key, given, setting, call.scale)
                 made = plan.run(given)
                 if call.log is not None:
                     call.log.setdefault(
@@ -152,6 +151,17 @@ class Flow:
             for value in finished:
                 data.pop(value, None)
         return [data.get(x, x.constant) for x in self._outputs]
+
+
+def _new_plan(
+    stage: Stage, key: object, inputs: tuple[Any, ...], setting: Setting, scale: limits.Scale
+) -> Plan:
+    """Its sizes come from data, so they may be any numbers."""
+    try:
+        check_demands(stage.graph.nodes, stage.graph.outputs, Sizes(setting.symbols), scale)
+        return stage.add_plan(key, inputs, setting)
+    except (TypeError, ArithmeticError) as error:
+        raise ValueError(f"a size that the model has computed is not valid: {error}") from error
 
 
 def _loop(node: Node, body: Flow, given: Sequence[Any], setting: Setting, call: _Call) -> list[Any]:

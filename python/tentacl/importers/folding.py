@@ -42,9 +42,17 @@ def objects(items: Any) -> Symbolic:
     return np.array(items.tolist() if isinstance(items, np.ndarray) else items, object)
 
 
+def _wrapped(number: Any, dtype: np.dtype[Any]) -> Any:
+    """What is left of a Python integer in a tensor's type."""
+    if type(number) is not int or dtype.kind not in "iu":
+        return number
+    return np.array(number % 2**64, "uint64").astype(dtype).item()
+
+
 def _scalar_call(op: str, parameters: Any, dtypes: Any, *items: Any) -> Any:
     operands = tuple(
-        x if d is None else np.asarray(x, d) for x, d in zip(items, dtypes, strict=True)
+        x if d is None else np.asarray(_wrapped(x, d), d)
+        for x, d in zip(items, dtypes, strict=True)
     )
     return call(op, operands, None, "cpu", dict(parameters)).item()
 
@@ -62,7 +70,9 @@ def _bytes(value: Any) -> int:
 def _copies(view: Node) -> bool:
     """Whether a view of a constant may need memory of its own."""
     array = view.operands[0].constant
-    return view.op == "reshape" and array is not None and not array.flags.c_contiguous
+    if view.op != "reshape":
+        return False
+    return array is None or not array.flags.c_contiguous
 
 
 @dataclass(eq=False)
@@ -113,7 +123,12 @@ class FoldingGraph(Graph):
         for item in self.symbolic[operand].flat:
             if isinstance(item, Dim):
                 scalar, piece = Value(self, (), operand.dtype), Value(self, (1,), operand.dtype)
-                super().append(Node("astype", (item,), {"dtype": operand.dtype}, (scalar,)))
+                number = (
+                    derive(_wrapped, item, operand.dtype, integral=item.integral)
+                    if item.function
+                    else item
+                )
+                super().append(Node("astype", (number,), {"dtype": operand.dtype}, (scalar,)))
                 super().append(Node("reshape", (scalar,), {}, (piece,)))
                 pieces.append(piece)
             else:
@@ -160,10 +175,18 @@ class FoldingGraph(Graph):
         self.constant_budget.spend(size)
         self._work_budget.spend(sum(map(_bytes, values)) + (definition.flops if definition else 0))
 
+    def _must_wait(self, node: Node) -> bool:
+        """Near the limit, large results are left to the passes, so that a refusal comes quickly."""
+        if self.constant_budget.spent < self.constant_budget.limit.at(self.scale) // 4:
+            return False
+        is_fixed = node.op not in CONTROL and node.result in self._fixed
+        return is_fixed and _bytes(node.result) > limits.LIST.base * 8
+
     def append(self, node: Node) -> None:
         self._charge(node)
         # Quantised weights stay as they are until the passes have seen what reads them.
-        if node.op != "dequantize" and (arrays := evaluate(node)) is not None:
+        folds = node.op != "dequantize" and not self._must_wait(node)
+        if folds and (arrays := evaluate(node)) is not None:
             for result, array in zip(node.results, arrays, strict=True):
                 result.constant = self.constant(array).constant
             return

@@ -86,7 +86,8 @@ def blaming(subject: str, kind: type[ValueError] = ModelError) -> Iterator[None]
     """Report what nonsense in a file leads to as one kind of error, which is safe to print."""
     try:
         yield
-    except ModelError:
+    except ModelError as error:
+        error.args = (printable(error),)
         raise
     except MISFITS as error:
         # A traceback prints the cause too.

@@ -1,6 +1,7 @@
 """The bodies by which the standard defines some operators in terms of others."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,9 @@ from onnx import defs, helper, numpy_helper
 
 from tentacl._core.errors import UnsupportedError
 from tentacl.graph.value import Value
-from tentacl.importers.onnx.ir import Function, Node, Reader
+from tentacl.importers.onnx.ir import Function, Graph, Node, Reader
+
+_KINDS: dict[str, Any] = {"INT": int, "FLOAT": int | float, "STRING": str, "GRAPH": Graph}
 
 
 def schema_of(node: Node, opsets: Mapping[str, int]) -> Any:
@@ -17,6 +20,24 @@ def schema_of(node: Node, opsets: Mapping[str, int]) -> Any:
         return defs.get_schema(node.op, opsets.get(node.domain, 0), node.domain)
     except defs.SchemaError:
         return None
+
+
+@lru_cache(1024)
+def _attribute_types(op: str, domain: str, opset: int) -> dict[str, str]:
+    schema = schema_of(Node(op, domain, "", (), (), {}), {domain: opset})
+    return {name: each.type.name for name, each in schema.attributes.items()} if schema else {}
+
+
+def check_attributes(node: Node, attributes: Mapping[str, Any], opsets: Mapping[str, int]) -> None:
+    """Raise if one has another type than the standard gives it."""
+    types = _attribute_types(node.op, node.domain, opsets.get(node.domain, 0))
+    for name in attributes.keys() & types.keys():
+        value, kind = attributes[name], types[name].removesuffix("S")
+        is_list = kind != types[name]
+        if is_list != isinstance(value, tuple) or not all(
+            isinstance(x, _KINDS.get(kind, np.ndarray)) for x in (value if is_list else [value])
+        ):
+            raise TypeError(f"the attribute {name!r} must have the type {types[name]}")
 
 
 def has_body(node: Node, opsets: Mapping[str, int]) -> bool:
@@ -47,14 +68,18 @@ def body_of(
     if schema.has_context_dependent_function:
         call = helper.make_node(node.op, node.inputs, node.outputs, domain=node.domain)
         for name, value in attributes.items():
-            given = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
             kind = schema.attributes[name].type
+            given = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+            given = float(given) if kind.name == "FLOAT" else given
             call.attribute.append(helper.make_attribute(name, given, attr_type=kind.value))
-        data = schema.get_context_dependent_function_with_opset_version(
-            version_among(schema.context_dependent_function_opset_versions),
-            call.SerializeToString(),
-            list(map(_type_of, inputs)),
-        )
+        try:
+            data = schema.get_context_dependent_function_with_opset_version(
+                version_among(schema.context_dependent_function_opset_versions),
+                call.SerializeToString(),
+                list(map(_type_of, inputs)),
+            )
+        except (RuntimeError, onnx.shape_inference.InferenceError, defs.SchemaError) as error:
+            raise ValueError(str(error)) from None
     else:
         data = schema.get_function_with_opset_version(version_among(schema.function_opset_versions))
     function = reader.function(onnx.FunctionProto.FromString(data))

@@ -164,6 +164,7 @@ class _Walk:
                 raise UnsupportedError(each.reason)
             if isinstance(each, tuple | list) and node.op != "Constant":
                 limits.LIST.check(len(each))
+        functions.check_attributes(node, attributes, context.opsets)
         inner = context._replace(depth=context.depth + 1)
         body = self._local.get((node.domain, node.op))
         made: Any = NotImplemented

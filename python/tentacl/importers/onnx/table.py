@@ -15,6 +15,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tentacl._core.errors import UnsupportedError
+from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers.onnx.ir import Graph
 from tentacl.importers.replay import Replay
@@ -94,9 +95,10 @@ def like(x: Value, result: Value) -> Value:
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
+    limits.RANK.check(axis)
     return (*[slice(None)] * axis, index)
 
 
 def spread(vector: Value, axis: int, rank: int) -> Value:
     """Return a vector with axes added, so that it broadcasts along one of `rank`."""
-    return vector[(..., *[None] * (rank - 1 - axis))]
+    return vector[(..., *[None] * (rank - 1 - normalize_axis_index(axis, rank)))]

@@ -28,7 +28,7 @@ from tentacl.importers.tflite.structure import (
 
 T = TypeVar("T")
 _SCHEMA_VERSION = 3
-_TABLE_BYTES = 16  # Charged for each. The least is 8: its offset, and that of its directory.
+_TABLE_BYTES = 32  # Charged for each. The least is 8: its offset, and that of its directory.
 # Stands in for the scale of a channel whose weights are all zero.
 _TINY_SCALE = 1e-30
 # The accessors follow offsets unchecked, and a wrong one fails in any of these ways.
@@ -126,6 +126,9 @@ class _Parser:
         if not tables:
             raise ModelError("it has no subgraph")
         limits.NODES.check(sum(table.OperatorsLength() for table in tables))
+        self._read.expect(
+            sum(x.OperatorsLength() + x.TensorsLength() for x in tables) * _TABLE_BYTES
+        )
         tensors = [self._tensors(self._tables(table, "Tensors")) for table in tables]
         subgraphs = list(map(self._subgraph, tables, tensors))
         check_nesting(subgraphs, partial(_contents, subgraphs))

@@ -11,7 +11,7 @@ import tentacl as tc
 from tentacl._core.dims import derive, same
 from tentacl.graph import limits
 from tentacl.graph.value import Value
-from tentacl.importers.onnx.table import Call, choose, like, operator, spread, widened
+from tentacl.importers.onnx.table import Call, along, choose, like, operator, spread, widened
 
 _HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
 _ROUNDINGS: dict[str, Any] = {
@@ -21,6 +21,7 @@ _ROUNDINGS: dict[str, Any] = {
     "ceil": lambda xp, x: xp.ceil(x),
 }
 _OLD_ROUNDING = "old"  # Before opset 11: up where an axis shrinks, and down where it grows.
+_MAX_BANDS = 16
 _BYTES_PER_TAP = 32  # The float64 tables that are alive at once.
 
 
@@ -356,10 +357,19 @@ def roi_align(
     column, column_weight, has_column = (each[..., None, None, :, :] for each in columns)
     pixels = x.transpose(0, 2, 3, 1).reshape(batch * height * width, channels)
     offsets = (spread(images.astype("int32"), 0, 5) * height + row) * width + column
-    terms = widened(tc.take(pixels, offsets, 0)) * (row_weight * column_weight)[..., None]
-    if mode == "avg":
-        y = tc.sum(terms, (2, 4))
-    else:  # The standard's reference, like ONNX Runtime, takes the largest weighted pixel.
-        y = tc.max(tc.where((has_row & has_column)[..., None], terms, -math.inf), (2, 4))
-        y = tc.where(y == -math.inf, 0, y)
+    weights, is_real = row_weight * column_weight, has_row & has_column
+
+    def pooled(part: Any) -> Any:
+        terms = widened(tc.take(pixels, offsets[part], 0)) * weights[part][..., None]
+        if mode == "avg":
+            return tc.sum(terms, (2, 4))
+        # The standard's reference, like ONNX Runtime, takes the largest weighted pixel.
+        return tc.max(tc.where(is_real[part][..., None], terms, -math.inf), (2, 4))
+
+    # The pixels of all samples would take many times the result's memory, so bins go row by row.
+    rows_at_once = -(-output_height // _MAX_BANDS)
+    starts = range(0, output_height, rows_at_once)
+    is_real = is_real.broadcast_to(offsets.shape)
+    y = tc.concatenate([pooled(along(1, slice(i, i + rows_at_once))) for i in starts], 1)
+    y = y if mode == "avg" else tc.where(y == -math.inf, 0, y)
     return like(x, y.transpose(0, 3, 1, 2))

@@ -112,6 +112,8 @@ def squeeze(call: Call, x: Value, given: Any = None, *, axes: Any = None) -> Val
 def unsqueeze(call: Call, x: Value, given: Any = None, *, axes: Any = None) -> Value:
     rank = x.ndim + (len(axes) if given is None else int(given.size))
     new, sizes = call.axes(axes if given is None else given, rank), iter(x.shape)
+    if len(set(new)) != rank - x.ndim:
+        raise ValueError(f"the axes {new} repeat")
     return x.reshape([1 if axis in new else next(sizes) for axis in range(rank)])
 
 

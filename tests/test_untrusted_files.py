@@ -1,0 +1,488 @@
+"""Model files that ask for too much, point at what is not there, or have hostile text."""
+
+import json
+import os
+import pickle
+import subprocess
+import sys
+import traceback
+from functools import cache
+from pathlib import Path
+
+import flatbuffers
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import fuzz_models
+import tentacl as tc
+import test_tflite_state as state
+from oracles import litert
+from oracles.litert import Subgraph, packed, record
+from tentacl.cli import main
+from tentacl.graph import limits
+from test_onnx import RELU, f32, model_of
+from test_onnx_operators import APPENDING, FUSED, ints, one_node
+from test_tflite_files import dense_layer, sparse_layer, with_signatures
+from test_tflite_operators import built
+from test_tflite_state import COUNT, X, apply
+from tflite_cases import CASES
+
+HUGE = 1 << 20  # On each of two axes.
+ONE, YES = np.ones(1, "f"), np.array(True)
+NASTY = "[/bold]\x1b[2J\x9b\u202e\n"
+
+
+def content(model):
+    if isinstance(model, bytes):
+        return model
+    return packed(model.model) if isinstance(model, Subgraph) else model.SerializeToString()
+
+
+def graph_of(nodes, inputs="float[1] x", opset=18, **weights):
+    return one_node(nodes, inputs, opset=opset, **weights)
+
+
+def chain(first, step, count, last="y = Identity(v{i})"):
+    """`step` makes v{j} from v{i}."""
+    steps = (step.format(i=i, j=i + 1) for i in range(count))
+    return " ".join([first, *steps, last.format(i=count)])
+
+
+def functions(count, body):
+    """Each calls the next, which is {f}."""
+    header = '<domain: "local", opset_import: ["" : 17, "local" : 1]>'
+    bodies = [body.format(f=f"local.f{i + 1}") for i in range(count)] + ["y = Neg(x)"]
+    texts = [f"{header} f{i} (x) => (y) {{ {each} }}" for i, each in enumerate(bodies)]
+    return model_of(" ".join([RELU.replace("Relu", "local.f0"), *texts]))
+
+
+def nested_loops(depth, trips, more="Identity(on{d})"):
+    nodes = "v0 = Neg(u0)"
+    for d in range(depth):
+        nodes = f"""v{d + 1} = Loop(n, yes, u{d + 1}) <body = b (int64 i{d}, bool on{d},
+            float[1] u{d}) => (more{d}, v{d}) {{ {nodes} more{d} = {more.format(d=d)} }}>"""
+    nodes = f"u{depth} = Neg(x) {nodes} y = Neg(v{depth})"
+    return graph_of(nodes, n=np.array(trips), yes=YES)
+
+
+def nested_branches(depth):
+    model = graph_of("y = Neg(x)", yes=YES)
+    side = helper.make_graph(model.graph.node, "side", [], model.graph.output)
+    graph = model.graph
+    for _ in range(depth):
+        graph.node[0].CopyFrom(
+            helper.make_node("If", ["yes"], ["y"], then_branch=side, else_branch=side)
+        )
+        graph = graph.node[0].attribute[0].g
+    return model
+
+
+def many_nodes():
+    """Protobuf joins messages that follow each other."""
+    more = onnx.ModelProto(graph={"node": [helper.make_node("Neg", ["x"], ["z"])] * 1000})
+    return content(model_of(RELU)) + content(more) * (limits.NODES.base // 1000)
+
+
+def sparse_constant(dims, index=0):
+    model = graph_of("y = Add(x, w)")
+    parts = numpy_helper.from_array(ONE, "w"), numpy_helper.from_array(ints(index))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, dims))
+    return model
+
+
+def changed(graph, index, **fields):
+    vars(graph.record.tensors[index]).update(fields)
+    return graph
+
+
+def calling_subgraphs(depth, calls):
+    graph = outer = Subgraph()
+    for _ in range(depth):
+        inner, x = Subgraph(graph.model), outer.input(X)
+        options = record("StableHLOCompositeOptions", decompositionSubgraphIndex=inner.index)
+        for _ in range(calls):
+            x = apply(outer, "STABLEHLO_COMPOSITE", x, options=options)
+        outer.finish(x)
+        outer = inner
+    outer.finish(apply(outer, "NEG", outer.input(X)))
+    return graph
+
+
+def endless_while():
+    graph = Subgraph()
+    cond, body = Subgraph(graph.model), Subgraph(graph.model)
+    cond.input(X)
+    cond.finish(cond.constant(YES))
+    body.finish(body.input(X))
+    options = record("WhileOptions", condSubgraphIndex=1, bodySubgraphIndex=2)
+    return graph.finish(apply(graph, "WHILE", graph.input(X), options=options))
+
+
+def repeating(graph, items, count):
+    """A file that lists one table many times."""
+    item, builder = items[-1], flatbuffers.Builder()
+    item.Pack = cache(item.Pack)
+    items += [item] * count
+    builder.Finish(graph.model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def shared_subgraphs():
+    graph = dense_layer()
+    graph.record.tensors += graph.record.tensors[-1:] * 3000
+    return repeating(graph, graph.model.subgraphs, 3000)
+
+
+def shared_buffers():
+    graph = dense_layer(np.zeros(1 << 20, "f"))
+    return repeating(graph, graph.model.buffers, 3000)
+
+
+def tflite_operator(name, *inputs, fed=1):
+    return litert.one_operator(name, inputs, [ONE], fed=fed)
+
+
+def on_constant(node, *shape):
+    return graph_of(f"c = ConstantOfShape(s) {node}", s=ints(*shape))
+
+
+SQUARING = "s{j} = Shape(v{i}) t{j} = Concat<axis = 0>(s{j}, s{j}) e{j} = Expand(v{i}, t{j}) "
+SQUARING += "v{j} = Reshape(e{j}, open)"
+DOUBLING = """y = Loop(n, yes, x) <body = b (int64 i, bool on, float[p] v) => (more, w) {
+    more = Identity(on) w = Tile(v, times) }>"""
+OVER_A_SEQUENCE = """first = SequenceConstruct(x)
+    all = Loop(n, yes, first) <body = b (int64 i, bool on, seq(float[]) old) => (on, old) {}>
+    y = ConcatFromSequence<axis = 0>(all)"""
+# The limit that each passes, the model, and inputs if only a run can tell.
+EXCESSES = {
+    "rank of an input": (limits.RANK, lambda: graph_of("y = Neg(x)", f"float[{'1, ' * 12}1] x")),
+    "rank of a result": (limits.RANK, lambda: graph_of("y = Reshape(x, s)", s=ints(*[1] * 13))),
+    "rank in TFLite": (limits.RANK, lambda: changed(dense_layer(), 0, shape=[1] * 1000)),
+    "nodes": (limits.NODES, many_nodes),
+    "doubling functions": (limits.NODES, lambda: functions(30, "h = {f}(x) y = {f}(h)")),
+    "doubling subgraphs": (limits.NODES, lambda: calling_subgraphs(30, 2)),
+    "loops in loops": (limits.NODES, lambda: nested_loops(25, 2, "IsNaN(v{d})")),
+    "deep functions": (limits.NESTING, lambda: functions(2000, "y = {f}(x)")),
+    "recursion": (limits.NESTING, lambda: functions(1, "h = local.f0(x) y = local.f0(h)")),
+    "deep branches": (limits.NESTING, lambda: nested_branches(40)),
+    "deep subgraphs": (limits.NESTING, lambda: calling_subgraphs(40, 1)),
+    "trips": (limits.TRIPS, lambda: nested_loops(1, 1 << 62)),
+    "trips in trips": (limits.TRIPS, lambda: nested_loops(8, 16)),
+    "endless WHILE": (limits.TRIPS, endless_while),
+    "trips over a sequence": (
+        limits.SEQUENCE_TRIPS,
+        lambda: graph_of(OVER_A_SEQUENCE, n=np.array(1 << 40), yes=YES),
+    ),
+    "time steps": (
+        limits.RECURRENT_STEPS,
+        lambda: graph_of("y = GRU(x, w, w)", "float[9000000, 1, 1] x", w=f32(1, 3, 1)),
+    ),
+    "pieces": (limits.LIST, lambda: graph_of("y = SplitToSequence(x)", "float[100000000] x")),
+    "outputs": (limits.LIST, lambda: graph_of("y = Split<num_outputs = 1000000000>(x)")),
+    "sizes": (limits.LIST, lambda: on_constant("y = Reshape(x, c)", 1 << 27)),
+    "shared tables": (limits.TABLE_BYTES, shared_subgraphs),
+    "input": (limits.INPUT_BYTES, lambda: graph_of("y = Neg(x)", f"float[{HUGE}, {HUGE}] x")),
+    "TFLite input": (limits.INPUT_BYTES, lambda: changed(dense_layer(), 0, shape=[HUGE] * 2)),
+    "ConstantOfShape": (limits.CONSTANT_BYTES, lambda: on_constant("y = Neg(c)", 1 << 30)),
+    "folded Tile": (
+        limits.CONSTANT_BYTES,
+        lambda: graph_of("y = Tile(w, s)", w=f32(2), s=ints(1 << 32)),
+    ),
+    "Range": (
+        limits.CONSTANT_BYTES,
+        lambda: graph_of("y = Range(a, b, a)", a=np.array(1), b=np.array(1 << 31)),
+    ),
+    "many constants": (
+        limits.CONSTANT_BYTES,
+        lambda: on_constant(
+            chain("v0 = Neg(x)", "d{j} = Abs(c) v{j} = Add(v{i}, d{j})", 99), 1 << 26
+        ),
+    ),
+    "tables of a Resize": (
+        limits.CONSTANT_BYTES,
+        lambda: graph_of('y = Resize(x, "", s)', s=np.float32([1e9])),
+    ),
+    "sparse": (limits.CONSTANT_BYTES, lambda: sparse_constant([HUGE, HUGE])),
+    "TFLite sparse": (
+        limits.CONSTANT_BYTES,
+        lambda: changed(sparse_layer("rows")[0], 1, shape=[4, 1 << 30]),
+    ),
+    "variable": (
+        limits.CONSTANT_BYTES,
+        lambda: changed(dense_layer(), 1, shape=[HUGE] * 2, buffer=0, isVariable=True),
+    ),
+    "shared buffers": (limits.CONSTANT_BYTES, shared_buffers),
+    "FILL": (
+        limits.CONSTANT_BYTES,
+        lambda: tflite_operator("FILL", np.int32([HUGE] * 2), ONE[0], fed=0),
+    ),
+    "Expand": (limits.LIVE_BYTES, lambda: graph_of("y = Expand(x, s)", s=ints(HUGE, HUGE))),
+    "PAD": (limits.LIVE_BYTES, lambda: tflite_operator("PAD", ONE, np.int32([[1 << 30] * 2]))),
+    "dynamic Tile": (
+        limits.LIVE_BYTES,
+        lambda: graph_of("y = Tile(x, s)", "float[n] x", s=ints(1 << 40)),
+    ),
+    "squared sizes": (
+        limits.LIVE_BYTES,
+        lambda: graph_of(chain("v0 = Neg(x)", SQUARING, 60), "float[n] x", open=ints(-1)),
+    ),
+    "many tensors": (
+        limits.LIVE_BYTES,
+        lambda: graph_of(
+            chain("v0 = Expand(x, s)", "v{j} = Sin(v{i})", 20, "")
+            + f"y = Sum({', '.join(f'v{i}' for i in range(21))})",
+            s=ints(1 << 27),
+        ),
+    ),
+    "a size from data": (
+        limits.LIVE_BYTES,
+        lambda: graph_of("s = Cast<to = 7>(x) y = ConstantOfShape(s)"),
+        ONE * 1e12,
+    ),
+    "growth in a loop": (
+        limits.LIVE_BYTES,
+        lambda: graph_of(DOUBLING, n=np.array(99), yes=YES, times=ints(4096)),
+        ONE,
+    ),
+    "folded product": (limits.FOLDING_WORK, lambda: on_constant("y = MatMul(c, c)", 8192, 8192)),
+    "window": (
+        limits.WORK,
+        lambda: graph_of(
+            f"y = AveragePool<kernel_shape = {[HUGE] * 2}, pads = {[HUGE // 2 + 9] * 4}>(x)",
+            "float[1, 1, 1, 1] x",
+        ),
+    ),
+}
+UNDER_CAPS = """
+import json, pickle, signal, sys, time
+import fuzz_models, tentacl as tc
+import tentacl.importers.tflite
+
+tc.set_num_threads(2)
+fuzz_models.cap_memory(2 << 30)
+for name, (data, inputs) in pickle.load(sys.stdin.buffer).items():
+    signal.alarm(20)
+    start, found = time.thread_time(), "no error"
+    try:
+        model = tc.load(data, "cpu")
+        inputs and model(*inputs)
+    except Exception as error:
+        found = f"{type(error).__name__}: {error}"
+    print(json.dumps([name, [found, time.thread_time() - start]]), flush=True)
+"""
+
+
+@pytest.fixture(scope="module")
+def refusals():
+    """Each model's error and its seconds, from a process with 2 GiB to spare."""
+    files = {name: (content(build()), inputs) for name, (_, build, *inputs) in EXCESSES.items()}
+    paths = [str(Path(fuzz_models.__file__).parent), *sys.path]
+    child = subprocess.run(
+        [sys.executable, "-c", UNDER_CAPS],
+        input=pickle.dumps(files),
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
+    )
+    return dict(map(json.loads, child.stdout.splitlines()))
+
+
+@pytest.mark.parametrize("name", EXCESSES)
+def test_past_a_limit_a_file_is_refused_within_a_second(refusals, name):
+    message, seconds = refusals[name]
+    assert message.startswith("ModelError: ")
+    assert EXCESSES[name][0].what in message
+    assert "the limit is" in message
+    assert seconds < 1
+
+
+def test_each_limit_is_tested_and_documented():
+    page = (Path(__file__).parent.parent / "docs/reliability.md").read_text()
+    for limit in vars(limits).values():
+        if isinstance(limit, limits.Limit):
+            assert any(limit is case[0] for case in EXCESSES.values())
+            assert f"| {limit.what.capitalize()} |" in page
+
+
+def test_models_just_inside_the_limits_run():
+    assert tc.load(content(functions(31, "y = {f}(x)")), "cpu")(ONE.repeat(2)).tolist() == [-1, -1]
+    assert tc.load(content(calling_subgraphs(32, 1)), "cpu")(X + 1).tolist() == [-1] * 3
+    assert tc.load(content(graph_of("y = Reshape(x, s)", s=ints(*[1] * 12))), "cpu")(ONE).ndim == 12
+    assert tc.load(content(nested_loops(3, 15)), "cpu")(ONE) == -1
+    assert tc.load(content(nested_loops(1, 1 << 62, "Not(on{d})")), "cpu")(ONE) == -1
+    large = tc.load(content(graph_of("y = Neg(x)", "uint8[n, 3000000000] x")), "cpu")
+    assert large.outputs[0].shape == (None, 3_000_000_000)
+
+
+def test_the_limits_grow_with_the_inputs(monkeypatch):
+    monkeypatch.setattr(limits.LIVE_BYTES, "base", 1 << 10)
+    model = tc.load(content(graph_of("y = NonZero(x)", "float[n] x")), "cpu")
+    assert model(np.ones(100_000, "f")).shape == (1, 100_000)
+
+
+def test_loops_that_data_keeps_going_share_one_count_of_trips(monkeypatch):
+    monkeypatch.setattr(limits.TRIPS, "base", 1000)
+    model = tc.load(content(nested_loops(2, 40, "Equal(v{d}, v{d})")), "cpu")
+    with pytest.raises(tc.ModelError, match="1,005 loop trips, but the limit is 1,004"):
+        model(ONE)
+    assert np.isnan(model(ONE * np.nan))
+
+
+def test_shape_arithmetic_wraps_as_int64_does():
+    nodes = chain("v0 = Shape(x)", "v{j} = Mul(v{i}, v{i})", 50)
+    model = tc.load(content(graph_of(nodes, "float[n] x")), "cpu")
+    assert model(f32(3)).view("uint64") == pow(3, 2**50, 2**64)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (graph_of("a = Neg(y) y = Neg(a)"), "cycle"),
+        (sparse_constant([4], 4), "out of bounds"),
+        (sparse_constant([4], -1), "indices of sparse tensor"),
+        (graph_of("y = Gather(x, i)", i=np.array(7)), "out of"),
+        (graph_of("y = Unsqueeze(x, a)", a=ints(0, 0)), "repeat"),
+        (graph_of("y = Softmax<axis = [0]>(x)"), "must have the type INT"),
+        (graph_of("s = SequenceConstruct(x) y = SequenceConstruct(s, s)"), "sequence of tensors"),
+        (graph_of("y = ReverseSequence<time_axis = 0, batch_axis = -999999999>(x, x)"), "axis"),
+        (tflite_operator("GATHER", ONE, np.int32([0, 7]), fed=0), "out of"),
+    ],
+    ids=lambda x: x if isinstance(x, str) else "",
+)
+def test_nonsense_is_a_model_error(model, message):
+    with pytest.raises(tc.ModelError, match=message):
+        tc.load(content(model), "cpu")
+
+
+def test_a_gather_checks_its_indices_when_it_runs():
+    model = tc.load(content(graph_of("y = Gather(x, i)", i=ints(0, 7))), "cpu")
+    with pytest.raises(IndexError):
+        model(ONE)
+
+
+def test_constants_that_wait_for_the_passes_are_still_folded(monkeypatch):
+    monkeypatch.setattr(limits.CONSTANT_BYTES, "base", 1 << 22)
+    nodes = "a = Cos(c) b = Neg(a) d = Add(b, b) y = Add(x, d)"
+    model = tc.load(content(on_constant(nodes, 1 << 18)), "cpu")
+    assert len(model.plan().steps) == 1
+    assert (model(ONE) == -1).all()
+
+
+def external(path, locations, count):
+    model = graph_of("y = Add(x, w0)")
+    for i, location in enumerate(locations):
+        tensor = model.graph.initializer.add(
+            name=f"w{i}", dims=[count], data_type=TensorProto.FLOAT
+        )
+        tensor.data_location = TensorProto.EXTERNAL
+        tensor.external_data.add(key="location", value=location)
+    path.write_bytes(content(model))
+    return path
+
+
+@pytest.mark.parametrize(
+    "location",
+    ["out/secret", "cycle", "pipe", "", "a\0b", "a" * 5000, NASTY],
+    ids=lambda x: ascii(x[:12]),
+)
+def test_external_data_is_a_plain_file_in_the_folder(tmp_path, location):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    ONE.tofile(tmp_path / "secret")
+    (folder / "out").symlink_to(tmp_path)
+    (folder / "cycle").symlink_to("cycle")
+    os.mkfifo(folder / "pipe")
+    with pytest.raises(tc.ModelError, match="tensor 'w0'") as caught:
+        tc.load(external(folder / "m.onnx", [location], 1))
+    assert str(caught.value).isprintable()
+
+
+def test_external_data_counts_once_however_often_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits.CONSTANT_BYTES, "base", 0)
+    np.ones(1000, "f").tofile(tmp_path / "w")
+    assert tc.load(external(tmp_path / "m", ["w"] * 2, 1000), "cpu")(ONE).sum() == 2000
+    with pytest.raises(tc.ModelError, match="bytes of constants"):
+        tc.load(external(tmp_path / "m", ["./" * i + "w" for i in range(40)], 1000))
+
+
+def with_text(model):
+    """Each name that has a marker gets hostile text of the same length."""
+    return content(model).replace(b"Z" * len(NASTY.encode()), NASTY.encode())
+
+
+Z = "Z" * len(NASTY.encode())
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        graph_of(f"y = {Z}(x)"),
+        graph_of(f"y = Neg({Z})"),
+        graph_of(f'y = Einsum<equation = "{Z}">(x)'),
+        graph_of(f'y = DepthToSpace<blocksize = 1, mode = "{Z}">(x)', "float[1, 1, 1, 1] x"),
+        graph_of("y = Reshape(x, s)", f"float[{Z}] x", s=ints(-1, -1, 0, 0)),
+        graph_of("y = Neg(x)", f"float[{Z}] x"),
+        tflite_operator(Z, ONE),
+    ],
+    ids=range(7),
+)
+def test_no_error_has_control_codes(model):
+    with pytest.raises((ValueError, tc.UnsupportedError)) as caught:
+        tc.load(with_text(model), "cpu")(f32(2, 2))
+    assert "".join(traceback.format_exception(caught.value)).replace("\n", "").isprintable()
+    assert "\n" not in str(caught.value).split(":\n", 1)[-1]
+
+
+def test_names_reach_no_report_and_no_kernel(backend):
+    text = f"g (float[{Z}] {Z}x) => (float[{Z}] {Z}y) {{ {Z}h = Sin({Z}x) {Z}y = Add({Z}h, {Z}w) }}"
+    model = tc.load(with_text(model_of(text, **{f"{Z}w": ONE})), backend)
+    outputs = model.run({f"{NASTY}x": ONE * 0})
+    assert outputs == {f"{NASTY}y": 1}
+    assert repr((model, model.inputs, model.outputs)).isprintable()
+    assert "bold" not in repr([model.plan(ONE), model.profile(ONE), model.verify(ONE)])
+
+
+def test_the_command_makes_up_no_huge_input(tmp_path, capsys):
+    (path := tmp_path / "m.onnx").write_bytes(
+        content(graph_of("y = Neg(x)", f"float[n, {1 << 30}] x"))
+    )
+    assert main(["inspect", str(path), "--device", "cpu"]) == 0
+    assert "the limit for one that is made up" in capsys.readouterr().out
+
+
+def test_aligned_regions_do_not_hold_all_their_samples():
+    node = "y = RoiAlign<output_height = 7, output_width = 7, sampling_ratio = 2>(x, boxes, images)"
+    inputs = "float[1, 256, 32, 32] x, float[1000, 4] boxes, int64[1000] images"
+    assert (
+        tc.load(content(graph_of(node, inputs)), "cpu").plan().arena_bytes
+        < 6 * 1000 * 256 * 7 * 7 * 4
+    )
+
+
+def seeds():
+    weights = {"v": f32(4), "w": f32(4, 12), "b": f32(12), "k": f32(4, 4, 3), "t": f32(5, 4)}
+    weights |= {"q": np.ones((4, 12), "uint8"), "zeros": np.zeros(12, "uint8")}
+    models = [
+        one_node(n, "float[n, s, 4] x, int32[n, s] mask", y, **weights) for n, y in FUSED.items()
+    ]
+    models += [functions(2, "h = {f}(x) y = {f}(h)"), nested_loops(2, 3, "IsNaN(v{d})")]
+    models += [nested_branches(2), sparse_constant([4]), on_constant("y = Add(x, c)", 2, 3)]
+    models += [model_of(APPENDING.format(condition="Identity(on)"), yes=YES)]
+    models += [calling_subgraphs(2, 2), with_signatures(), sparse_layer("blocks")[0]]
+    graph = Subgraph()
+    state.initialize(graph, total=X)
+    carried = [graph.input(X), state.handle(graph)]
+
+    def step(body, count, x, variable):
+        return state.accumulate(body, variable, x), variable
+
+    results = state.counting_loop(graph, graph.input(COUNT), carried, [X, "RESOURCE"], step)
+    models += [graph.finish(results[2]), *(built(case, case.data)[0] for case in CASES)]
+    return [fuzz_models.Seed(content(model)) for model in models]
+
+
+def test_mutated_files_run_or_are_refused():
+    outcomes = fuzz_models.fuzz(seeds(), 0, 1000)
+    assert outcomes["faults"] == 0
+    assert min(outcomes["ran"], outcomes["refused at load"]) > 100
