@@ -50,6 +50,7 @@ SMALL_LIMITS = [
     (limits.TRIPS, 1000),
     (limits.SEQUENCE_TRIPS, 64),
     (limits.RECURRENT_STEPS, 4000),
+    (limits.BUFFER_BYTES, 1 << 24),
     (limits.INPUT_BYTES, 1 << 20),
     (limits.CONSTANT_BYTES, 1 << 24),
     (limits.LIVE_BYTES, 1 << 25),
@@ -98,7 +99,7 @@ def _changed_value(old: Any, peers: Sequence[Any], rng: random.Random) -> Any:
         return rng.choice(FLOATS)
     if isinstance(old, str | bytes):
         text = rng.choice(TEXTS)
-        return old + (text if isinstance(old, str) else text.encode())
+        return old + text if isinstance(old, str) else old + text.encode()
     return rng.choice(peers)
 
 
@@ -205,7 +206,9 @@ def _change_tflite(model: Any, rng: random.Random) -> None:
 
 def changed_structure(data: bytes, rng: random.Random) -> bytes:
     is_flat = is_tflite(data)
-    model = schema.ModelT.InitFromPackedBuf(data) if is_flat else onnx.ModelProto.FromString(data)
+    model: Any = (
+        schema.ModelT.InitFromPackedBuf(data) if is_flat else onnx.ModelProto.FromString(data)
+    )
     for _ in range(rng.choice([1, 1, 2, 3])):
         rng.choice([_change_field, _change_tflite if is_flat else _change_onnx])(model, rng)
     if not is_flat:
@@ -251,17 +254,16 @@ def _input_for(port: Port, examples: Sequence[Any], position: int) -> Any:
 
 def outcome(seed: Seed) -> str:
     """How far a file gets. An undocumented exception passes through."""
-    expected: tuple[type[Exception], ...] = (tc.ModelError, tc.UnsupportedError)
     try:
         model = tc.load(seed.data, "cpu")
-    except expected as error:
+    except (tc.ModelError, tc.UnsupportedError) as error:
         stage, text = "refused at load", "".join(traceback.format_exception(error))
     else:
         inputs = {x.name: _input_for(x, seed.inputs, i) for i, x in enumerate(model.inputs)}
         try:
             model.run(inputs)
             stage, text = "ran", repr(model)
-        except (*expected, ValueError, IndexError) as error:
+        except (tc.UnsupportedError, ValueError, IndexError) as error:
             stage, text = "refused at run", "".join(traceback.format_exception(error))
     if any(code in text for code in ("\x1b", "\x00", "\u202e", "a\nb")):
         raise AssertionError(f"a control code is printed: {text[-300:]!r}")

@@ -136,7 +136,7 @@ def shared_subgraphs():
 
 
 def shared_buffers():
-    graph = dense_layer(np.zeros(1 << 20, "f"))
+    graph = dense_layer(np.zeros(1 << 18, "f"))
     return repeating(graph, graph.model.buffers, 3000)
 
 
@@ -213,7 +213,7 @@ EXCESSES = {
         limits.CONSTANT_BYTES,
         lambda: changed(dense_layer(), 1, shape=[HUGE] * 2, buffer=0, isVariable=True),
     ),
-    "shared buffers": (limits.CONSTANT_BYTES, shared_buffers),
+    "shared buffers": (limits.BUFFER_BYTES, shared_buffers),
     "FILL": (
         limits.CONSTANT_BYTES,
         lambda: tflite_operator("FILL", np.int32([HUGE] * 2), ONE[0], fed=0),
@@ -399,10 +399,10 @@ def test_external_data_is_a_plain_file_in_the_folder(tmp_path, location):
 
 
 def test_external_data_counts_once_however_often_it_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits.CONSTANT_BYTES, "base", 0)
+    monkeypatch.setattr(limits.BUFFER_BYTES, "base", 0)
     np.ones(1000, "f").tofile(tmp_path / "w")
     assert tc.load(external(tmp_path / "m", ["w"] * 2, 1000), "cpu")(ONE).sum() == 2000
-    with pytest.raises(tc.ModelError, match="bytes of constants"):
+    with pytest.raises(tc.ModelError, match="external data"):
         tc.load(external(tmp_path / "m", ["./" * i + "w" for i in range(40)], 1000))
 
 

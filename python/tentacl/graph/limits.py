@@ -60,8 +60,9 @@ LIST = Limit("items in a list", 1 << 14)
 TRIPS = Limit("loop trips", 1 << 20, per_input_byte=1)
 SEQUENCE_TRIPS = Limit("trips of a loop over a sequence", 1 << 12)
 RECURRENT_STEPS = Limit("steps of recurrent layers", 1 << 20, 1, 4)
-# Flatbuffer tables may share their parts, so a small file can describe a huge one.
+# Any number of references may lead to the same bytes, so a small file can describe a huge one.
 TABLE_BYTES = Limit("bytes of tables", 1 << 16, 8)
+BUFFER_BYTES = Limit("bytes of buffers and external data", 1 << 27, 32)
 INPUT_BYTES = Limit("bytes of inputs", 32 << 30)
 # Unpacking int4 to int8 and then to float32 takes 10 bytes for each.
 CONSTANT_BYTES = Limit("bytes of constants", 1 << 30, 32, 32)

@@ -70,7 +70,7 @@ def body_of(
         for name, value in attributes.items():
             kind = schema.attributes[name].type
             given = numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-            given = float(given) if kind.name == "FLOAT" else given
+            given = float(value) if kind.name == "FLOAT" else given
             call.attribute.append(helper.make_attribute(name, given, attr_type=kind.value))
         try:
             data = schema.get_context_dependent_function_with_opset_version(

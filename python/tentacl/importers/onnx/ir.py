@@ -129,6 +129,7 @@ class Reader:
     def __init__(self, path: Path | None = None) -> None:
         self._path, self._files = path, set[tuple[int, int]]()
         self._nodes = limits.Budget(limits.NODES)
+        self._copied = limits.Budget(limits.BUFFER_BYTES)
         self._constants = limits.Budget(limits.CONSTANT_BYTES)
 
     @property
@@ -136,7 +137,7 @@ class Reader:
         return self._constants.scale.weights
 
     def _add_weights(self, size: int) -> None:
-        self._constants.scale = limits.Scale(self.weight_bytes + size)
+        self._constants.scale = self._copied.scale = limits.Scale(self.weight_bytes + size)
 
     def graph(self, proto: onnx.GraphProto) -> Graph:
         self._nodes.spend(len(proto.node))
@@ -253,5 +254,5 @@ class Reader:
         if (status.st_dev, status.st_ino) not in self._files:  # Tensors may overlap.
             self._files.add((status.st_dev, status.st_ino))
             self._add_weights(status.st_size)
-        self._constants.spend(extent(proto.dims) * dtype.itemsize)
+        self._copied.spend(extent(proto.dims) * dtype.itemsize)
         return np.fromfile(file, dtype, count, offset=offset)

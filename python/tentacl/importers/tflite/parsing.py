@@ -108,13 +108,18 @@ def _dtype(name: str) -> np.dtype[Any] | None:
 def _blank(tensor: Tensor) -> NDArray[Any]:
     """LiteRT starts an int8 variable at its zero point, and any other at zero bytes."""
     zero = tensor.quantization.zero_point if tensor.quantization and tensor.dtype == "int8" else 0
-    return np.full(tensor.shape, zero, tensor.dtype)
+    return (
+        np.full(tensor.shape, zero, tensor.dtype)
+        if np.any(zero)
+        else np.zeros(tensor.shape, tensor.dtype)
+    )
 
 
 class _Parser:
     def __init__(self, data: bytes) -> None:
         self._data, self._model = data, tflite.Model.GetRootAs(data)
         self._read = limits.Budget(limits.TABLE_BYTES, limits.Scale(len(data)))
+        self._copied = limits.Budget(limits.BUFFER_BYTES, limits.Scale(len(data)))
         self._constants = limits.Budget(limits.CONSTANT_BYTES, limits.Scale(len(data)))
         if (version := self._model.Version()) != _SCHEMA_VERSION:
             raise ModelError(f"its schema has version {version}, but must have {_SCHEMA_VERSION}")
@@ -170,7 +175,7 @@ class _Parser:
             raise ModelError(f"it is truncated: it has {len(self._data)} of {offset + size} bytes")
         else:
             found = np.frombuffer(self._data, np.uint8, size, offset)
-        self._constants.spend(found.size)  # Any number of tables may name the same bytes.
+        self._copied.spend(found.size)
         return found.copy()
 
     def _buffer(self, table: Any) -> NDArray[np.uint8]:
