@@ -102,7 +102,9 @@ def _dtype(name: str) -> np.dtype[Any] | None:
         return bfloat16
     if name == "INT4":
         return np.dtype("int8")
-    return np.dtype(name.lower()) if re.fullmatch(r"BOOL|(U?INT|FLOAT|COMPLEX)\d+", name) else None
+    return (
+        np.dtype(name.lower()) if re.fullmatch(r"BOOL|COMPLEX64|(U?INT|FLOAT)\d+", name) else None
+    )
 
 
 def _blank(tensor: Tensor) -> NDArray[Any]:
