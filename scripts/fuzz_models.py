@@ -49,7 +49,7 @@ SMALL_LIMITS = [
     (limits.LIST, 256),
     (limits.TRIPS, 1000),
     (limits.SEQUENCE_TRIPS, 64),
-    (limits.RECURRENT_STEPS, 4000),
+    (limits.STEPS, 4000),
     (limits.BUFFER_BYTES, 1 << 24),
     (limits.INPUT_BYTES, 1 << 20),
     (limits.CONSTANT_BYTES, 1 << 24),

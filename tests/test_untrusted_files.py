@@ -176,8 +176,20 @@ EXCESSES = {
         lambda: graph_of(OVER_A_SEQUENCE, n=np.array(1 << 40), yes=YES),
     ),
     "time steps": (
-        limits.RECURRENT_STEPS,
+        limits.STEPS,
         lambda: graph_of("y = GRU(x, w, w)", "float[9000000, 1, 1] x", w=f32(1, 3, 1)),
+    ),
+    "phases": (
+        limits.STEPS,
+        lambda: graph_of(
+            "y = ConvTranspose<strides = [999, 999]>(x, w)",
+            "float[1, 1, h, w] x",
+            w=f32(1, 1, 1, 1),
+        ),
+    ),
+    "volumes": (
+        limits.STEPS,
+        lambda: graph_of("y = Conv(x, w)", "float[9000000, 1, 1, 1, 1] x", w=f32(1, 1, 1, 1, 1)),
     ),
     "pieces": (limits.LIST, lambda: graph_of("y = SplitToSequence(x)", "float[100000000] x")),
     "outputs": (limits.LIST, lambda: graph_of("y = Split<num_outputs = 1000000000>(x)")),

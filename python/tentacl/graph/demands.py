@@ -51,13 +51,24 @@ def _definition(node: Node, sizes: Sizes) -> Definition | None:
         return None  # Binding reports it, if it fails at the real sizes too.
 
 
+def steps_of(node: Node, definition: Definition, sizes: Sizes) -> int:
+    """About how many kernels a plan holds for a layer that the core writes out."""
+    if node.op == "conv_transpose2d":  # A convolution for each phase of the strides.
+        stride = sizes.resolve(node.parameters.get("stride", 1))
+        return 4 * (extent(stride) if isinstance(stride, tuple) else int(stride) ** 2)
+    if node.op == "conv3d":  # Copies for each image, and each tap along the depth.
+        x, weight = (sizes.resolve(each.shape) for each in node.values[:2])
+        return 3 * extent([x[0], weight[2 if node.parameters.get("layout") == "NCHW" else 1]])
+    return definition.sequential_steps
+
+
 def check_demands(
     nodes: Sequence[Node], outputs: Sequence[Value], sizes: Sizes, scale: limits.Scale
 ) -> None:
     """Raise ModelError if these nodes, or those in their bodies, pass a limit."""
     last_reader = {x: node for node in nodes for x in node.values}
     kept, live = set(outputs), dict[Value, int]()
-    memory, steps = (limits.Budget(x, scale) for x in (limits.LIVE_BYTES, limits.RECURRENT_STEPS))
+    memory, steps = (limits.Budget(x, scale) for x in (limits.LIVE_BYTES, limits.STEPS))
     for node in nodes:
         for result in node.results:
             live[result] = bytes_of(result, sizes)
@@ -67,7 +78,7 @@ def check_demands(
                 memory.spent -= live.pop(x, 0)
         if definition := _definition(node, sizes):
             limits.WORK.check(definition.flops, scale)
-            steps.spend(definition.sequential_steps)
+            steps.spend(steps_of(node, definition, sizes))
         limits.TRIPS.check(node.parameters.get("sure_trips", 0), scale)
         for body in node.parameters.get("bodies", ()):
             check_demands(body.nodes, body.outputs, sizes, scale)

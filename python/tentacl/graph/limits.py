@@ -59,7 +59,7 @@ NESTING = Limit("levels of nested subgraphs and functions", 32)
 LIST = Limit("items in a list", 1 << 14)
 TRIPS = Limit("loop trips", 1 << 20, per_input_byte=1)
 SEQUENCE_TRIPS = Limit("trips of a loop over a sequence", 1 << 12)
-RECURRENT_STEPS = Limit("steps of recurrent layers", 1 << 20, 1, 4)
+STEPS = Limit("steps inside layers", 1 << 20, 1, 4)
 # Any number of references may lead to the same bytes, so a small file can describe a huge one.
 TABLE_BYTES = Limit("bytes of tables", 1 << 16, 8)
 BUFFER_BYTES = Limit("bytes of buffers and external data", 1 << 27, 32)

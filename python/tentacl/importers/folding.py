@@ -13,10 +13,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from tentacl._core.dims import Dim, derive, dims_in
+from tentacl._core.dims import Dim, Sizes, derive, dims_in
 from tentacl._core.native import call
 from tentacl.graph import limits
-from tentacl.graph.demands import extent
+from tentacl.graph.demands import extent, steps_of
 from tentacl.graph.graph import CONTROL, Graph, Node
 from tentacl.graph.passes.constants import evaluate, view_of
 from tentacl.graph.value import Value
@@ -90,7 +90,7 @@ class FoldingGraph(Graph):
         self.node_budget = limits.Budget(limits.NODES)
         self.constant_budget = limits.Budget(limits.CONSTANT_BYTES, self.scale)
         self._work_budget = limits.Budget(limits.FOLDING_WORK, self.scale)
-        self._step_budget = limits.Budget(limits.RECURRENT_STEPS, self.scale)
+        self._step_budget = limits.Budget(limits.STEPS, self.scale)
 
     def value_for(self, items: Any, dtype: DTypeLike) -> Value:
         """Return a tensor of numbers and Dims."""
@@ -157,7 +157,7 @@ class FoldingGraph(Graph):
             limits.RANK.check(result.ndim)
         values, definition = node.values, node.definition
         if definition:
-            self._step_budget.spend(definition.sequential_steps)
+            self._step_budget.spend(steps_of(node, definition, Sizes()))
         if node.op not in VIEWS and not (definition and definition.is_elementwise):
             # A kernel may pack a constant, and then a broadcast one takes its full size.
             for x in values:
