@@ -183,8 +183,8 @@ EXCESSES = {
         limits.STEPS,
         lambda: graph_of(
             "y = ConvTranspose<strides = [999, 999]>(x, w)",
-            "float[1, 1, h, w] x",
-            w=f32(1, 1, 1, 1),
+            "float[n, c, h, w] x",
+            w=f32(3, 1, 1, 1),
         ),
     ),
     "volumes": (

@@ -32,11 +32,14 @@ def _size(sizes: Sizes, dim: Dim) -> int:
         return SMALL_SIZE
 
 
+def _shape(value: Value, sizes: Sizes) -> Any:
+    if value.is_static:
+        return value.shape
+    return [_size(sizes, size) if type(size) is Dim else size for size in value.shape]
+
+
 def bytes_of(value: Value, sizes: Sizes) -> int:
-    shape: Any = value.shape
-    if not value.is_static:
-        shape = [_size(sizes, size) if type(size) is Dim else size for size in shape]
-    return extent(shape) * value.dtype.itemsize
+    return extent(_shape(value, sizes)) * value.dtype.itemsize
 
 
 def _definition(node: Node, sizes: Sizes) -> Definition | None:
@@ -51,15 +54,15 @@ def _definition(node: Node, sizes: Sizes) -> Definition | None:
         return None  # Binding reports it, if it fails at the real sizes too.
 
 
-def steps_of(node: Node, definition: Definition, sizes: Sizes) -> int:
+def steps_of(node: Node, definition: Definition | None, sizes: Sizes) -> int:
     """About how many kernels a plan holds for a layer that the core writes out."""
     if node.op == "conv_transpose2d":  # A convolution for each phase of the strides.
         stride = sizes.resolve(node.parameters.get("stride", 1))
         return 4 * (extent(stride) if isinstance(stride, tuple) else int(stride) ** 2)
     if node.op == "conv3d":  # Copies for each image, and each tap along the depth.
-        x, weight = (sizes.resolve(each.shape) for each in node.values[:2])
+        x, weight = (_shape(each, sizes) for each in node.values[:2])
         return 3 * extent([x[0], weight[2 if node.parameters.get("layout") == "NCHW" else 1]])
-    return definition.sequential_steps
+    return definition.sequential_steps if definition else 0
 
 
 def check_demands(
@@ -78,7 +81,7 @@ def check_demands(
                 memory.spent -= live.pop(x, 0)
         if definition := _definition(node, sizes):
             limits.WORK.check(definition.flops, scale)
-            steps.spend(steps_of(node, definition, sizes))
+        steps.spend(steps_of(node, definition, sizes))
         limits.TRIPS.check(node.parameters.get("sure_trips", 0), scale)
         for body in node.parameters.get("bodies", ()):
             check_demands(body.nodes, body.outputs, sizes, scale)
