@@ -9,8 +9,9 @@ import numpy as np
 
 import tentacl as tc
 from tentacl._core.dims import derive, same
+from tentacl.graph import limits
 from tentacl.graph.value import Value
-from tentacl.importers.onnx.table import Call, choose, like, operator, spread, widened
+from tentacl.importers.onnx.table import Call, along, choose, like, operator, spread, widened
 
 _HALF_PIXEL = ("half_pixel", "pytorch_half_pixel")
 _ROUNDINGS: dict[str, Any] = {
@@ -20,6 +21,8 @@ _ROUNDINGS: dict[str, Any] = {
     "ceil": lambda xp, x: xp.ceil(x),
 }
 _OLD_ROUNDING = "old"  # Before opset 11: up where an axis shrinks, and down where it grows.
+_MAX_BANDS = 16
+_BYTES_PER_TAP = 32  # The float64 tables that are alive at once.
 
 
 def _cubic(distance: Any, a: float, where: Any) -> Any:
@@ -58,11 +61,17 @@ class _Method:
             return centres + (size - count / scale) / 2
         return centres * derive(min, count - 1, 1) if name == "pytorch_half_pixel" else centres
 
+    def reach(self, scale: Any) -> tuple[int, Any, int]:
+        """The kernel's radius, how far it is stretched, and the taps on each side."""
+        radius = 2 if self.mode == "cubic" else 1
+        stretch = max(1 / scale, 1) if self.antialias and self.mode != "nearest" else 1
+        reach = math.ceil(radius * stretch)
+        limits.LIST.check(2 * reach)
+        return radius, stretch, reach
+
     def taps(self, xp: Any, positions: Any, size: Any, scale: Any) -> tuple[Any, Any]:
         """The indices that each output reads, and their weights. `xp` is NumPy or tentacl."""
-        stretch = max(1 / scale, 1) if self.antialias else 1
-        radius = 2 if self.mode == "cubic" else 1
-        reach = math.ceil(radius * stretch)
+        radius, stretch, reach = self.reach(scale)
         below = xp.floor(positions)
         indices = xp.stack([below + step for step in range(1 - reach, reach + 1)], 1)
         distance = abs(indices - positions[:, None]) / stretch
@@ -78,6 +87,8 @@ class _Method:
         size, xp = x.shape[axis], cast(Any, tc)
         if call.replay.can_know((size, count)):
             size, count, xp = int(size), int(count), np
+            taps = 2 * self.reach(given or count / size)[2] if count else 0
+            call.replay.graph.constant_budget.spend(max(count, 0) * taps * _BYTES_PER_TAP)
             # A file's scale is a float32, and only in that type is 17 / 1.7 a whole 10.
             is_narrow = given and self.mode == "nearest"
             outputs: Any = np.arange(count, dtype="float32" if is_narrow else "float64")
@@ -246,6 +257,7 @@ def grid_sample(
     mode = mode.removeprefix("bi")
     choose("mode", mode, "nearest", "linear", "cubic")
     choose("padding_mode", padding_mode, "zeros", "border", "reflection")
+    limits.LIST.check({"nearest": 1, "linear": 2, "cubic": 4}[mode] ** (x.ndim - 2))
     margin = 0 if align_corners else 0.5
 
     def taps(axis: int) -> list[tuple[Any, Any]]:
@@ -345,10 +357,19 @@ def roi_align(
     column, column_weight, has_column = (each[..., None, None, :, :] for each in columns)
     pixels = x.transpose(0, 2, 3, 1).reshape(batch * height * width, channels)
     offsets = (spread(images.astype("int32"), 0, 5) * height + row) * width + column
-    terms = widened(tc.take(pixels, offsets, 0)) * (row_weight * column_weight)[..., None]
-    if mode == "avg":
-        y = tc.sum(terms, (2, 4))
-    else:  # The standard's reference, like ONNX Runtime, takes the largest weighted pixel.
-        y = tc.max(tc.where((has_row & has_column)[..., None], terms, -math.inf), (2, 4))
-        y = tc.where(y == -math.inf, 0, y)
+    weights, is_real = row_weight * column_weight, has_row & has_column
+
+    def pooled(part: Any) -> Any:
+        terms = widened(tc.take(pixels, offsets[part], 0)) * weights[part][..., None]
+        if mode == "avg":
+            return tc.sum(terms, (2, 4))
+        # The standard's reference, like ONNX Runtime, takes the largest weighted pixel.
+        return tc.max(tc.where(is_real[part][..., None], terms, -math.inf), (2, 4))
+
+    # The pixels of all samples would take many times the result's memory, so bins go row by row.
+    rows_at_once = -(-output_height // _MAX_BANDS)
+    starts = range(0, output_height, rows_at_once)
+    is_real = is_real.broadcast_to(offsets.shape)
+    y = tc.concatenate([pooled(along(1, slice(i, i + rows_at_once))) for i in starts], 1)
+    y = y if mode == "avg" else tc.where(y == -math.inf, 0, y)
     return like(x, y.transpose(0, 3, 1, 2))

@@ -9,6 +9,7 @@ import numpy as np
 
 import tentacl as tc
 from tentacl._core.dims import Dim, Size, derive, reshaped, same
+from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers.folding import is_chosen
 from tentacl.importers.onnx.ir import dtype_of
@@ -111,6 +112,8 @@ def squeeze(call: Call, x: Value, given: Any = None, *, axes: Any = None) -> Val
 def unsqueeze(call: Call, x: Value, given: Any = None, *, axes: Any = None) -> Value:
     rank = x.ndim + (len(axes) if given is None else int(given.size))
     new, sizes = call.axes(axes if given is None else given, rank), iter(x.shape)
+    if len(set(new)) != rank - x.ndim:
+        raise ValueError(f"the axes {new} repeat")
     return x.reshape([1 if axis in new else next(sizes) for axis in range(rank)])
 
 
@@ -168,6 +171,7 @@ def split(
     if sizes is not None:
         return split_into(x, axis, call.sizes(sizes))
     count = num_outputs or len(call.outputs)
+    limits.LIST.check(count)
     part = (x.shape[axis] + (count - 1)) // count
     return tuple(x[along(axis, builtins.slice(part * i, part * (i + 1)))] for i in range(count))
 
