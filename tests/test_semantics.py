@@ -310,3 +310,12 @@ def test_activations_within_1e_6(activation, device):
     np.testing.assert_array_equal(result[~finite], expected[~finite], strict=True)
     result, expected = result[finite], expected[finite]
     assert (np.abs(result - expected) <= 1e-6 * np.maximum(1, np.abs(expected))).all()
+
+
+def test_layer_norm_of_two_values_far_from_its_pivot(device):
+    x = np.full((1, 2048), 0.6137371, "float32")
+    x[0, :412] = x[0, [1024, -1]] = 0
+    wide = x.astype("float64")
+    exact = (wide - wide.mean()) / np.sqrt(wide.var() + 1e-5)
+    error = np.linalg.norm(tc.layer_norm(x, 2048, device=device) - exact)
+    assert error < 4e-6 * np.linalg.norm(exact)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -11,11 +12,11 @@ void set_thread_count(int count);
 // The threads that a job is divided for. A short one may still run on fewer, while the cores are
 // slow to reach one another.
 struct Threads {
-  static constexpr float kLong = 1e9;
-  Threads(int count = 1, float nanoseconds = kLong) : count(count), nanoseconds(nanoseconds) {}
+  static constexpr float kUnknown = INFINITY;
+  Threads(int count = 1, float nanoseconds = kUnknown) : count(count), nanoseconds(nanoseconds) {}
   operator int() const { return count; }
   // Whether the job is known to be so long that it must heed poll_interrupt().
-  bool polls() const { return nanoseconds > 1e8 && nanoseconds != kLong; }
+  bool polls() const { return nanoseconds > 1e8 && nanoseconds != kUnknown; }
 
   int count;
   float nanoseconds;  // Of the whole job, on one thread.

@@ -41,9 +41,8 @@ void normalize_in_steps(Recipe& recipe, const Normalize& step, const Operand& x,
   const Dims shape = x.shape().first(2) + Dims{1, 1};
   const double count = x.shape()[2] * x.shape()[3], parameter = step.parameter;
   const auto pieces = step.kind == Normalize::Standardize ? moments_of_pieces(recipe, {}, x)
-                      : step.kind <= Normalize::LogSoftmax
-                          ? moments_of_pieces(recipe, {parameter}, x)
-                          : std::nullopt;
+                      : step.is_softmax() ? moments_of_pieces(recipe, {parameter}, x)
+                                          : std::nullopt;
   enum { kTotal = 2, kCount };  // Among the arguments of a statistic's formula.
   const Operand values = pieces ? (*pieces)[0] : x;
   const auto sum_about = [&](const Operand& shift, const Formula& map, const Finish& finish) {

@@ -104,6 +104,8 @@ struct Normalize {
   };
   Kind kind;
   double parameter;
+
+  bool is_softmax() const { return kind <= LogSoftmax; }
 };
 
 // dst = softmax(q @ transposed(k) * scale + mask) @ v, with src = (q, k, v) or (q, k, v, mask).

@@ -79,7 +79,11 @@ class Attention final : public Kernel {
     block_rows_ = std::clamp<int64_t>(kBlockScores / pitch_ / kTallRows, 2, 8) * kTallRows;
     // Each part of a head packs it again, so heads are cut only to keep the threads level.
     const int64_t parts = items % threads_ == 0 ? 1 : ceil_div(4 * threads_, items);
-    task_rows_ = round_up(std::max(ceil_div(queries_, parts), kLeastTaskRows), kTileRows);
+    // And so that a task stays short enough to be interrupted after it.
+    constexpr int64_t kMostTaskProducts = 1 << 30;
+    const int64_t rows =
+        std::min(ceil_div(queries_, parts), kMostTaskProducts / (keys_.columns * terms));
+    task_rows_ = round_up(std::max(rows, kLeastTaskRows), kTileRows);
   }
 
   void run(const Address* operands) const override {

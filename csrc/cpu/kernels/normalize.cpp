@@ -26,7 +26,7 @@ class RowNormalization final : public StreamingKernel {
 
  public:
   RowNormalization(const Normalize& step, const Operands& operands)
-      : StreamingKernel(operands, step.kind > Normalize::LogSoftmax),
+      : StreamingKernel(operands, !step.is_softmax()),
         step_(step),
         lines_(as_lines(operands), 1, 1, 0.2),
         width_(operands[0].shape()[3]) {
@@ -37,8 +37,7 @@ class RowNormalization final : public StreamingKernel {
     lines_.run(operands, [&] {
       return [this, stream = Stream(streams(operands))](std::byte* const* pointers, int64_t) {
         T* const* rows = reinterpret_cast<T* const*>(pointers);
-        step_.kind <= Normalize::LogSoftmax ? softmax(rows[0], rows[result_])
-                                            : standardize(rows, stream);
+        step_.is_softmax() ? softmax(rows[0], rows[result_]) : standardize(rows, stream);
       };
     });
   }
@@ -70,7 +69,7 @@ class RowNormalization final : public StreamingKernel {
   // pass, unless that lies so far out that they would cancel. The next pivot is then that mean.
   std::pair<T, T> moments_of(const T* x) const {
     constexpr T kNearDeviations = 2;
-    constexpr int64_t kPiece = 128 * N;
+    constexpr int64_t kPiece = 32 * N;
     const int64_t length = lines_.length;
     const T a = x[0], b = x[length / 2], c = x[length - 1], share = T(1) / length;
     T pivot = std::max(std::min(a, b), std::min(std::max(a, b), c));

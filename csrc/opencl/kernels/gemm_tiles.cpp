@@ -9,6 +9,7 @@
 namespace tentacl::opencl {
 namespace {
 
+// Few tiles for tensor cores, since each program takes half a second to build.
 constexpr Tile kTiles[] = {
     {"gemm.128x128", 128, 128, 8, 8, 0.65, 8},
     {"gemm.128x64", 128, 64, 8, 8, 0.66, 16},
@@ -38,13 +39,6 @@ constexpr Tile kTiles[] = {
      .part_rows = 32,
      .part_columns = 32,
      .stages = 2,
-     .slices = 1},
-    {.name = "gemm.tensor64x64",
-     .rows = 64,
-     .columns = 64,
-     .part_rows = 32,
-     .part_columns = 32,
-     .stages = 3,
      .slices = 1},
     {.name = "gemm.tensor64x32",
      .rows = 64,
