@@ -145,8 +145,8 @@ class ThreadPool {
       // A worker that has only just woken is timed a little later, but not over and over.
       is_waking_ = was_asleep && !is_waking_;
       jobs_to_timing_ = is_waking_ ? kJobsToWake : kJobsPerTiming;
-      // The workers are called in turn, so the last of many answers later than a few would.
-      const double share = kRoundTripsPerShare * trip / std::sqrt(threads - 1);
+      // The workers are called in turn, so each adds to the wait for the last.
+      const double share = kRoundTripsPerShare * trip / (threads - 1);
       if (!was_asleep) least_share_ = std::clamp(share, 1.0, kAmpleShareNanoseconds);
     }
     return least_share_;
