@@ -114,6 +114,17 @@ def test_results_are_right_within_small_limits(part, behind):
     assert behind(code, "shared" if part else "discrete") == "True"
 
 
+def test_long_transforms_fit_small_local_memory(behind):
+    code = """
+        from checks import check
+
+        for shape, axis in [((3, 2048), 1), ((729, 2), 0), ((1031,), 0)]:
+            check("rfft", rng.standard_normal(shape, "float32"), axis=axis, device=device)
+        print("right")
+    """
+    assert behind(code, "discrete") == "right"
+
+
 def test_what_is_past_the_limits_is_refused(behind):
     code = """
         for make in (lambda: tc.zeros(9 << 20), lambda: tc.exp(np.ones(3))):

@@ -78,6 +78,9 @@ class OpenclBackend final : public Backend {
     return info_.supports(info.dtype) && info.bytes() <= info_.max_allocation;
   }
   int64_t max_allocation() const override { return info_.max_allocation; }
+  int64_t longest_fourier(DType dtype) const override {
+    return opencl::longest_fourier(info_, dtype);
+  }
   Speed speed() const override {
     // The bytes are those that cross to or from the host, and the latency is that of a round trip.
     constexpr double kLatency = 30e-6;

@@ -118,11 +118,9 @@ void transform(Recipe& recipe, const Operand& x, const Operand& dst) {
   const int64_t n = length_of(x);
   const auto radices = radices_of(n);
   if (!radices) return transform_by_convolution(recipe, x, dst);
-  // Off the host, the limit is on the bytes of complex numbers, and a real signal packs into half.
-  const bool packs = x.shape().back() == 1 && n % 2 == 0;
-  const int64_t most = recipe.device().is_host
-                           ? Fourier::kMaxSize
-                           : Fourier::kMaxSize * 8 / size_of(dst.dtype()) << packs;
+  // Off the host, a real signal packs into half as many complex numbers.
+  const bool packs = !recipe.device().is_host && x.shape().back() == 1 && n % 2 == 0;
+  const int64_t most = recipe.device().longest_fourier(dst.dtype()) << packs;
   if (n > most) return transform_in_two_steps(recipe, x, dst);
   recipe.add(Fourier{*radices},
              {x, roots(recipe, {n}, n, dst.dtype(), [](int64_t k) { return k; })}, dst);

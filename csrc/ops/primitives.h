@@ -161,7 +161,7 @@ struct Sort {};
 // is real, and roots is (n, 2), exp(-2 pi i k / n). dst takes the first outputs, as (batch...,
 // count, 2).
 struct Fourier {
-  static constexpr int64_t kMaxSize = 1024;  // A device takes more; see ops/fourier.cpp.
+  static constexpr int64_t kMaxSize = 1024;  // On the host; see Backend::longest_fourier().
   std::vector<int> radices;                  // Their product is n.
 };
 

@@ -1,8 +1,16 @@
+#include <bit>
+
 #include "cl_sources.h"
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
 
 namespace tentacl::opencl {
+
+int64_t longest_fourier(const DeviceInfo& device, DType dtype) {
+  constexpr int64_t kMaxBytes = 32 << 10, kDriversBytes = 256;
+  const int64_t bytes = std::min(kMaxBytes, device.local_bytes - kDriversBytes);
+  return std::bit_floor(uint64_t(bytes)) / (4 * size_of(dtype));  // Two buffers of two parts.
+}
 
 std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Fourier& step, Operands& operands) {
   constexpr int kMaxPasses = 7;  // 1458 = 2 * 3^6 and 1944 = 4 * 2 * 3^5 need the most.
@@ -22,7 +30,8 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Fourier& step, O
   // Such signals are read in longer runs the more of them a group takes.
   const bool large = size > Fourier::kMaxSize || (operands[0].dtype() == DType::Float32 &&
                                                   std::ranges::any_of(sides, lie_side_by_side));
-  const int64_t capacity = Fourier::kMaxSize << large;
+  const int64_t capacity =
+      std::min(Fourier::kMaxSize << large, longest_fourier(scheduler.info(), operands[0].dtype()));
   const int64_t per_group =
       std::clamp<int64_t>(batch.product() / scheduler.info().compute_units, 1, capacity / size);
   KernelBuilder builder(scheduler, operands, 2.0 * operands[0].info.size());

@@ -29,6 +29,7 @@ std::vector<std::string_view> attention_tile_names(const DeviceInfo& device);
 
 std::unique_ptr<Kernel> make_block(Scheduler&, const LayerPair&, Operands&);
 
+int64_t longest_fourier(const DeviceInfo& device, DType dtype);
 std::vector<std::string_view> gemm_tile_names(Scheduler& scheduler);
 
 }  // namespace tentacl::opencl
