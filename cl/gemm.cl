@@ -33,6 +33,7 @@ INLINE void stash(int mode, int lines, const Run* runs, SHARED Quad* tile) {
 // An item's quads are spread evenly over the tile.
 #define ROW_QUAD(i) (down + (i) * (TILE_ROWS / PART_ROWS))
 #define COLUMN_QUAD(j) (across + (j) * ITEMS_ACROSS)
+#define A_TILE (a_tiles + buffer * TILE_DEPTH * PITCH(TILE_ROWS))
 #define EACH_ROW UNROLL for (int i = 0; i < PART_ROWS; ++i)
 #define EACH_COLUMN_QUAD UNROLL for (int j = 0; j < PART_COLUMNS / 4; ++j)
 
@@ -51,7 +52,7 @@ INLINE uint4 PRODUCT(uint a, uint4 b) {
 kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b),
                                 BIAS_PARAMETER TENSOR(STORED, c),
                                 BLOCK_PARAMETERS Problem p CONSTANT_PARAMETERS) {
-  SHARED Quad a_tiles[2][TILE_DEPTH * PITCH(TILE_ROWS)],
+  SHARED Quad a_tiles[2 * TILE_DEPTH * PITCH(TILE_ROWS)],
       b_tiles[2][TILE_DEPTH * PITCH(TILE_COLUMNS)];
   if (GROUP == 1 && TILE_ID >= p.tiles) return;
   const Share share = find_share(p);
@@ -88,7 +89,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
 #if BYTES
       EACH_RUN(TILE_ROWS) a_runs[q].whole ^= (uint)p.flips;
 #endif
-      stash(A_MODE, TILE_ROWS, a_runs, a_tiles[buffer]);
+      stash(A_MODE, TILE_ROWS, a_runs, A_TILE);
       stash(B_MODE, TILE_COLUMNS, b_runs, b_tiles[buffer]);
       BARRIER;
       k += TILE_DEPTH;
@@ -98,7 +99,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
         Lanes rows[PART_ROWS / 4];
         Quad columns[PART_COLUMNS / 4];
         UNROLL for (int i = 0; i < PART_ROWS / 4; ++i) {
-          rows[i].whole = a_tiles[buffer][step * PITCH(TILE_ROWS) + ROW_QUAD(i)];
+          rows[i].whole = A_TILE[step * PITCH(TILE_ROWS) + ROW_QUAD(i)];
         }
         EACH_COLUMN_QUAD columns[j] = b_tiles[buffer][step * PITCH(TILE_COLUMNS) + COLUMN_QUAD(j)];
         EACH_ROW EACH_COLUMN_QUAD sums[i][j] += PRODUCT(rows[i / 4].lanes[i % 4], columns[j]);
@@ -116,7 +117,7 @@ kernel GROUP_ATTRIBUTE void run(TENSOR(const FACTOR, a), TENSOR(const FACTOR, b)
   c += share.split * p.split_stride;
   const Target t = TARGET_OF(share.item);
 #if BLOCK  // A tile of results fits where the tiles of a were.
-  local Quad* const results = (local Quad*)a_tiles;
+  local Quad* const results = a_tiles;
   BARRIER;
   EACH_COLUMN_QUAD {
     const index_t column = min(share.first_column + COLUMN_QUAD(j) * 4, p.result.columns - 4);
