@@ -19,12 +19,18 @@ PAGES = [
 ]
 
 
-@pytest.mark.parametrize("name", [n for n in tc.__all__ if ">>>" in (getattr(tc, n).__doc__ or "")])
+@pytest.mark.parametrize("name", tc.__all__)
 def test_docstring(name):
-    example = doctest.DocTestParser().get_doctest(
-        getattr(tc, name).__doc__, {"tc": tc, "np": np}, name, None, 0
-    )
-    assert doctest.DocTestRunner().run(example).failed == 0
+    """Each function has an example. Those of classes and their methods run too."""
+    subject = getattr(tc, name)
+    members = vars(subject).values() if isinstance(subject, type) else ()
+    texts = [subject.__doc__, *(x.__doc__ or "" for x in members if callable(x))]
+    assert texts[0]
+    runner, parser = doctest.DocTestRunner(), doctest.DocTestParser()
+    for text in texts:
+        runner.run(parser.get_doctest(text, {"tc": tc, "np": np}, name, None, 0))
+    assert runner.failures == 0
+    assert runner.tries > 0 or isinstance(subject, type)
 
 
 @pytest.mark.opencl

@@ -1,6 +1,7 @@
 """What depends on the whole process: its environment, threads, children, caches and exit."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -172,3 +173,38 @@ def test_exit_with_queued_work(opencl):
         run(f"t = tc.zeros((400, 400), device='{opencl}'); u = t @ t @ t; print('queued')")
         == "queued"
     )
+
+
+def test_threadpoolctl_sees_and_limits_the_pool():
+    code = """
+        import threadpoolctl
+        tc.set_num_threads(3)
+        (pool,) = [x for x in threadpoolctl.threadpool_info() if x["user_api"] == "tentacl"]
+        with threadpoolctl.threadpool_limits(1):
+            limited = tc.get_num_threads()
+        print(pool["num_threads"], pool["version"] == tc.__version__, limited, tc.get_num_threads())
+    """
+    assert run(code) == "3 True 1 3"
+
+
+def test_debug_logs_each_kernel_with_its_device_and_time(backend):
+    code = """
+        import sys
+        sys.stderr = sys.stdout
+        x = tc.asarray(np.ones((8, 8), "f"))
+        x + x, tc.compile(lambda x: x @ x)(x)
+    """
+    assert run(code, TENTACL_DEVICE=backend) == ""
+    shown = run(code, TENTACL_DEVICE=backend, TENTACL_DEBUG=1)
+    for kernel in ("add: elementwise", "matmul: gemm"):
+        assert re.search(rf"^tentacl: {kernel}\S* on {backend}\b.*, [\d.]+ us$", shown, re.M)
+
+
+def test_the_application_decides_where_logs_go(opencl, tmp_path):
+    code = """
+        import logging, sys
+        logging.basicConfig(stream=sys.stdout, level="DEBUG", format="%(levelname)s %(message)s")
+        tc.add([1], [2])
+    """
+    lines = run(code, TENTACL_DEVICE=opencl, TENTACL_CACHE_DIR=tmp_path).splitlines()
+    assert [line[:15] for line in lines] == ["INFO started Op", "INFO compiled a"]

@@ -72,7 +72,7 @@ def test_asarray_and_numpy_copy(device):
     t = tc.asarray(x, device=device)
     x[0] = 5
     t.numpy()[1] = 5
-    np.asarray(t)[2] = 5
+    np.array(t)[2] = 5
     tc.asarray(t)[...] = 5
     t.to(device)[...] = 5
     assert t.numpy().tolist() == [1, 1, 1]

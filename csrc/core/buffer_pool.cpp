@@ -67,15 +67,18 @@ void* BufferPool::reuse(int64_t bytes) {
   return memory;
 }
 
+void BufferPool::never_reuse(void* memory) {
+  const std::lock_guard lock(mutex);
+  shared_.insert(memory);
+}
+
 void BufferPool::recycle(Block block) {
-  {
-    const std::lock_guard lock(mutex);
-    stats_.live_bytes -= block.bytes;
-    stats_.pooled_bytes += block.bytes;
-    // A block that cannot stay goes first, so that it does not push out all the others.
-    idle_.insert(block.bytes > bound_ ? idle_.begin() : idle_.end(), block);
-  }
-  trim(bound_);
+  std::unique_lock lock(mutex);
+  stats_.live_bytes -= block.bytes;
+  const bool stays = !shared_.erase(block.memory) && block.bytes <= bound_;
+  if (stays) idle_.push_back(block), stats_.pooled_bytes += block.bytes;
+  lock.unlock();
+  stays ? trim(bound_) : source_.destroy(block.memory);
 }
 
 void BufferPool::trim(int64_t bound) {

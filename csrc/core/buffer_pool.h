@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <unordered_set>
 
 #include "core/device.h"
 
@@ -21,6 +22,8 @@ class BufferPool {
   BufferPool(std::string device_id, Source source, int64_t bound);
 
   Buffer allocate(int64_t bytes);
+  // A live allocation is destroyed after its last user, since others hold it too.
+  void never_reuse(void* memory);
   MemoryStats stats();
   void empty() { trim(0); }
 
@@ -39,6 +42,7 @@ class BufferPool {
   const Source source_;
   const int64_t bound_;
   std::deque<Block> idle_;  // Oldest first.
+  std::unordered_set<void*> shared_;
   MemoryStats stats_;
 };
 

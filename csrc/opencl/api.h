@@ -103,6 +103,8 @@ struct _cl_event;
   X(GetEventProfilingInfo, int32_t, _cl_event*, TENTACL_CL_QUERY)                                  \
   X(Flush, int32_t, _cl_command_queue*)                                                            \
   X(Finish, int32_t, _cl_command_queue*)                                                           \
+  X(RetainContext, int32_t, _cl_context*)                                                          \
+  X(RetainCommandQueue, int32_t, _cl_command_queue*)                                               \
   X(ReleaseContext, int32_t, _cl_context*)                                                         \
   X(ReleaseCommandQueue, int32_t, _cl_command_queue*)                                              \
   X(ReleaseMemObject, int32_t, _cl_mem*)                                                           \

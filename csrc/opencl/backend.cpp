@@ -12,13 +12,20 @@ namespace {
 
 class OpenclBackend final : public Backend {
  public:
-  OpenclBackend(int index, DeviceInfo info, DiskCache disk)
+  OpenclBackend(int index, DeviceInfo info, DiskCache disk, ForeignQueue given = {})
       : Backend(text("opencl:", index), info.name, info.kind, false),
         info_(std::move(info)),
-        disk_(std::move(disk)) {}
+        disk_(std::move(disk)),
+        given_(given) {}
 
   bool is_running() const { return session_; }
-  Tuning& tuning() const { return session().scheduler.tuning(); }
+  const DeviceInfo& info() const { return info_; }
+  Scheduler& scheduler() const { return session().scheduler; }
+  OpenclBackend* twin_on(ForeignQueue given, int index) const {
+    auto twin = std::make_unique<OpenclBackend>(index, info_, disk_, given);
+    twin->session();
+    return twin.release();
+  }
 
   Buffer allocate(int64_t bytes) override { return session().scheduler.pool().allocate(bytes); }
   MemoryStats memory_stats() override {
@@ -100,13 +107,14 @@ class OpenclBackend final : public Backend {
     api();  // A forked child stops here, before any mutex that its parent may have held.
     if (!session_) {
       const std::lock_guard lock(mutex_);
-      if (!session_) session_ = new Session{{id, info_, disk_}};
+      if (!session_) session_ = new Session{{id, info_, disk_, given_}};
     }
     return *session_;
   }
 
   const DeviceInfo info_;
   const DiskCache disk_;
+  const ForeignQueue given_;
   mutable std::mutex mutex_;
   mutable std::atomic<Session*> session_{nullptr};
 };
@@ -117,6 +125,10 @@ struct Registry {
 };
 std::atomic<const Registry*> registry{nullptr};
 std::mutex start_mutex;
+
+const OpenclBackend& opencl_of(const Backend& backend) {
+  return static_cast<const OpenclBackend&>(backend);
+}
 
 }  // namespace
 
@@ -146,12 +158,38 @@ std::span<Backend* const> backends() {
 
 std::string absence() { return registry.load()->absence; }
 
-bool is_running(const Backend& backend) {
-  return is_usable() && static_cast<const OpenclBackend&>(backend).is_running();
+bool is_running(const Backend& backend) { return is_usable() && opencl_of(backend).is_running(); }
+
+Tuning* tuning_of(const Backend& backend) { return &opencl_of(backend).scheduler().tuning(); }
+
+Backend* adopt(uintptr_t device, uintptr_t context, uintptr_t queue) {
+  api();
+  const std::lock_guard lock(start_mutex);
+  const Backend* listed = nullptr;
+  for (Backend* backend : backends()) {
+    if (is_running(*backend) && queue_handle(*backend) == queue) return backend;
+    if (device_handle(*backend) == device) listed = backend;
+  }
+  if (!listed) fail(ErrorKind::Device, "the queue's device is not one of tentacl.devices()");
+  // Other threads may be reading the list, so a longer one takes its place and it is never freed.
+  Registry longer = *registry;
+  const ForeignQueue given{reinterpret_cast<_cl_context*>(context),
+                           reinterpret_cast<_cl_command_queue*>(queue)};
+  longer.backends.push_back(opencl_of(*listed).twin_on(given, longer.backends.size()));
+  registry = new Registry(std::move(longer));
+  return backends().back();
 }
 
-Tuning* tuning_of(const Backend& backend) {
-  return &static_cast<const OpenclBackend&>(backend).tuning();
+uintptr_t device_handle(const Backend& backend) {
+  return uintptr_t(opencl_of(backend).info().device);
+}
+
+uintptr_t queue_handle(const Backend& backend) {
+  return uintptr_t(opencl_of(backend).scheduler().queue());
+}
+
+void never_reuse(const Backend& backend, void* memory) {
+  opencl_of(backend).scheduler().pool().never_reuse(memory);
 }
 
 void shut_down() {

@@ -10,7 +10,7 @@
 #include <iomanip>
 #include <vector>
 
-#include "core/error.h"
+#include "core/log.h"
 
 namespace tentacl::opencl {
 namespace {
@@ -51,7 +51,10 @@ void DiskCache::write(const std::string& key, const std::string& value) const {
   std::error_code ignored;
   std::filesystem::create_directories(folder_.parent_path(), ignored);
   mkdir(folder_.c_str(), 0700);
-  if (!is_private()) return;
+  if (!is_private()) {
+    return write_log(LogRecord::kInfo, "nothing is cached in ", folder_.string(),
+                     ": it cannot be made, or others can write to it");
+  }
   std::string draft = (folder_ / "draft-XXXXXX").string();
   const int descriptor = mkstemp(draft.data());
   if (descriptor < 0) return;

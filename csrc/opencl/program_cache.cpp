@@ -1,6 +1,8 @@
 #include "opencl/program_cache.h"
 
-#include "core/error.h"
+#include <chrono>
+
+#include "core/log.h"
 
 namespace tentacl::opencl {
 namespace {
@@ -49,8 +51,11 @@ CompiledKernel ProgramCache::load(const std::string& source, const std::string& 
       // The driver refuses its own binary; the one built below replaces it.
     }
   }
+  const auto start = std::chrono::steady_clock::now();
   CompiledKernel compiled = from_source(source, options);
   const std::string binary = binary_of(compiled.program.get());
+  write_log(LogRecord::kInfo, "compiled a kernel for ", info_.name, " in ",
+            (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds(1), " ms");
   if (!binary.empty()) disk_.write(key, binary);
   return compiled;
 }

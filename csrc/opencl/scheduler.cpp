@@ -28,16 +28,24 @@ Owned<_cl_command_queue> create_queue(_cl_context* context, const DeviceInfo& in
   return queue;
 }
 
+template <class Object>
+Owned<Object> retained(int32_t (*retain)(Object*), Object* object) {
+  check(retain(object), "adopting a queue");
+  return Owned<Object>(object);
+}
+
 int64_t pool_bound(const DeviceInfo& info) {
   return std::min(info.memory_bytes / 8, int64_t(info.shares_memory ? 512 : 4096) << 20);
 }
 
 }  // namespace
 
-Scheduler::Scheduler(const std::string& id, const DeviceInfo& info, DiskCache disk)
+Scheduler::Scheduler(const std::string& id, const DeviceInfo& info, DiskCache disk,
+                     ForeignQueue given)
     : info_(info),
-      context_(create_context(info)),
-      queue_(create_queue(context_.get(), info)),
+      context_(given.queue ? retained(api().RetainContext, given.context) : create_context(info)),
+      queue_(given.queue ? retained(api().RetainCommandQueue, given.queue)
+                         : create_queue(context_.get(), info)),
       pool_(id,
             {[this](int64_t bytes) { return create_buffer(bytes, info_.shares_memory); },
              [](void* memory) { Release()(static_cast<_cl_mem*>(memory)); }, info.max_allocation},

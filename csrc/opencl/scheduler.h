@@ -9,11 +9,18 @@
 
 namespace tentacl::opencl {
 
+// A queue that another library has made, which must be in order.
+struct ForeignQueue {
+  _cl_context* context = nullptr;
+  _cl_command_queue* queue = nullptr;
+};
+
 // The context and the queue of one device. The queue is in order and every access to a buffer goes
 // through it, so a pooled buffer can be handed out again at once: its new work follows its old.
 class Scheduler {
  public:
-  Scheduler(const std::string& id, const DeviceInfo& info, DiskCache disk);
+  // Without a queue, it makes a context and a queue of its own.
+  Scheduler(const std::string& id, const DeviceInfo& info, DiskCache disk, ForeignQueue given);
 
   const DeviceInfo& info() const { return info_; }
   _cl_command_queue* queue() const { return queue_.get(); }

@@ -1,5 +1,7 @@
 #include "ops/definition.h"
 
+#include "ops/custom.h"
+
 namespace tentacl {
 
 void Definition::expect_operands(size_t fewest, size_t most) const {
@@ -46,6 +48,8 @@ Definition define_row(const OperatorRow& row, std::vector<TensorInfo> src, Attrs
 }  // namespace
 
 Definition define(const std::string& name, std::vector<TensorInfo> src, Attrs attrs) {
+  if (name.starts_with(kCustomPrefix))
+    return naming(name, [&] { return define_custom(name, std::move(src), attrs); });
   std::vector<std::string_view> names;
   for (const auto family :
        {arithmetic_operators(), attention_operators(), convolution_operators(),

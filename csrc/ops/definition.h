@@ -40,6 +40,8 @@ struct Definition {
   bool stages_sources = false;
   // It takes sources and destinations wherever they are.
   bool crosses_devices = false;
+  // No OpenCL device can run it.
+  bool host_only = false;
   // For choosing a device: the arithmetic, and the steps that have to follow one another.
   double flops = 0;
   double host_speedup = 1;  // On that arithmetic, from multiplying bytes or from Winograd.

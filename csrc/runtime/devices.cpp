@@ -65,7 +65,7 @@ bool is_faster_on(Device* gpu, const Workload& workload) {
 
 Backend& device_for_call(const Definition& definition, Device* gpu) {
   Backend& host = cpu::backend();
-  if (!gpu) return host;
+  if (!gpu || definition.host_only) return host;
   double bytes = 0;
   for (const auto* infos : {&definition.src, &definition.dst}) {
     for (const TensorInfo& info : *infos) {

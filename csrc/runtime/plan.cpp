@@ -1,7 +1,9 @@
 #include "runtime/plan.h"
 
+#include <iomanip>
 #include <utility>
 
+#include "core/log.h"
 #include "ops/definition.h"
 #include "ops/variants.h"
 
@@ -97,6 +99,16 @@ std::vector<std::vector<Kernel::Choice>> Plan::choices() const {
   return list;
 }
 
+void Plan::run_step(const Step& step, const Address* operands) const {
+  if (!logs_kernels) [[likely]]
+    return step.kernel->run(operands);
+  const double seconds = step.kernel->timed_run(operands, *step.device);
+  const std::string kernel = join(step.kernel->variants, "/");
+  write_log(LogRecord::kDebug, names_[step.part], ": ", kernel.empty() ? "transfer" : kernel,
+            " on ", step.device->id, step.device->is_host ? "" : text(" (", step.device->name, ")"),
+            ", ", std::fixed, std::setprecision(1), 1e6 * seconds, " us");
+}
+
 template <class Run>
 void Plan::for_each_step(const TensorPack& pack, Arena& arena, const Run& run) const {
   InlineVector<Address, 64> bases, addresses;
@@ -126,7 +138,7 @@ void Plan::run(const TensorPack& pack) const {
 
 void Plan::run(const TensorPack& pack, Arena& arena) const {
   for_each_step(pack, arena,
-                [](const Step& step, const Address* operands) { step.kernel->run(operands); });
+                [&](const Step& step, const Address* operands) { run_step(step, operands); });
 }
 
 void Plan::run_interruptibly(const TensorPack& pack, Arena& arena,
@@ -139,7 +151,7 @@ void Plan::run_interruptibly(const TensorPack& pack, Arena& arena,
   double queued = 0;
   for_each_step(pack, arena, [&](const Step& step, const Address* operands) {
     poll_interrupt();
-    step.kernel->run(operands);
+    run_step(step, operands);
     if (step.device->is_host || !waits) return;
     queued += work_ * kFlopsPerElement / steps_.size() / backend_of(step.device).speed().flops;
     if (queued > kQueuedSeconds) step.device->sync(), queued = 0;

@@ -66,6 +66,7 @@ class Plan {
   };
 
   std::vector<Reference> place_slots(Recipe& recipe);
+  void run_step(const Step& step, const Address* operands) const;
   template <class Run>
   void for_each_step(const TensorPack& pack, Arena& arena, const Run& run) const;
 

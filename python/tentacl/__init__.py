@@ -1,5 +1,6 @@
 """Tensor operators and neural networks on any OpenCL GPU or on CPU SIMD, NumPy in and out."""
 
+from tentacl._core import threads as _threads
 from tentacl._core.errors import DeviceError, ModelError, UnsupportedError
 from tentacl._core.native import (
     Device,
@@ -14,11 +15,13 @@ from tentacl._core.native import (
     get_num_threads,
     set_num_threads,
 )
+from tentacl._core.version import __version__ as __version__
 from tentacl.graph.model import Model
 from tentacl.graph.network import Network
 from tentacl.graph.tracing import compile
 from tentacl.graph.value import Value
 from tentacl.importers import load
+from tentacl.ops import numpy_dispatch as _numpy_dispatch
 from tentacl.ops.activation import (
     Activation,
     activate,
@@ -50,7 +53,8 @@ from tentacl.ops.arithmetic import (
     subtract,
 )
 from tentacl.ops.convolution import conv1d, conv2d, conv3d, conv_transpose2d, depthwise_conv2d
-from tentacl.ops.creation import asarray, empty, full, zeros
+from tentacl.ops.creation import asarray, empty, from_dlpack, full, zeros
+from tentacl.ops.custom import CustomOperator, register_operator
 from tentacl.ops.detection import Detections, detection_postprocess
 from tentacl.ops.indexing import gather_nd, scatter_nd, take, take_along_axis
 from tentacl.ops.joining import concatenate, depth_concatenate, pad, stack
@@ -133,10 +137,9 @@ from tentacl.ops.unary import (
 )
 from tentacl.runtime import MemoryStats, empty_cache, memory_stats, synchronize
 
-__version__ = "0.1.0"
-
 __all__ = [
     "Activation",
+    "CustomOperator",
     "Detections",
     "Device",
     "DeviceError",
@@ -197,6 +200,7 @@ __all__ = [
     "exp",
     "floor",
     "floor_divide",
+    "from_dlpack",
     "full",
     "gather_nd",
     "gelu",
@@ -246,6 +250,7 @@ __all__ = [
     "quantize",
     "quantized_lstm",
     "reciprocal",
+    "register_operator",
     "relu",
     "relu6",
     "remainder",
@@ -285,3 +290,6 @@ __all__ = [
     "where",
     "zeros",
 ]  # fmt: skip
+
+_numpy_dispatch.install()
+_threads.install()

@@ -8,7 +8,11 @@ from tentacl.graph.stage import forget_all_plans
 
 
 class MemoryStats(NamedTuple):
-    """The bytes that tensors and large results hold, and those kept for reuse."""
+    """The bytes that tensors and large results hold, and those kept for reuse.
+
+    >>> tc.memory_stats("cpu")._fields
+    ('live_bytes', 'pooled_bytes')
+    """
 
     live_bytes: int
     pooled_bytes: int
@@ -19,13 +23,21 @@ def _schedulers(device: DeviceLike) -> list[Scheduler]:
 
 
 def synchronize(device: DeviceLike = None) -> None:
-    """Wait for the work queued on a device; by default, on every device in use."""
+    """Wait for the work queued on a device; by default, on every device in use.
+
+    >>> tc.synchronize()
+    """
     for scheduler in _schedulers(device):
         scheduler.sync()
 
 
 def memory_stats(device: DeviceLike = None) -> MemoryStats:
-    """Return a device's memory figures; by default, the sums over every device in use."""
+    """Return a device's memory figures; by default, the sums over every device in use.
+
+    >>> t = tc.zeros(1024, device="cpu")
+    >>> tc.memory_stats("cpu").live_bytes >= t.nbytes
+    True
+    """
     stats = [scheduler.memory_stats() for scheduler in _schedulers(device)]
     return MemoryStats(*map(sum, zip(*stats, strict=True)))
 
@@ -34,6 +46,10 @@ def empty_cache(device: DeviceLike = None) -> None:
     """Give back the memory that a device keeps for reuse; by default, every device in use.
 
     All plans are dropped too, so each model packs its weights again in its next call.
+
+    >>> tc.empty_cache()
+    >>> tc.memory_stats().pooled_bytes
+    0
     """
     forget_all_plans()
     for scheduler in _schedulers(device):

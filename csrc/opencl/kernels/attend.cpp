@@ -52,11 +52,9 @@ constexpr Tile kTiles[] = {{"attend.64x64", 64, 64, 4, 0.55},
                            {"attend.16x128", 16, 128, 1, 0.35}};
 
 double fused_seconds(const DeviceInfo& device, const Sizes& sizes, const Tile& tile) {
-  // A compute unit needs about this many items to hide latency. A score's mask and power cost as
-  // much as this many of its terms.
-  constexpr double kItemsToFill = 384, kSoftmaxTerms = 16;
+  constexpr double kSoftmaxTerms = 16;  // A score's mask and power cost as much as these.
   const double per_unit = ceil_div(tile.groups(sizes), device.compute_units);
-  const double fill = std::sqrt(std::min(1.0, per_unit * tile.items(sizes.team()) / kItemsToFill));
+  const double fill = unit_fill(per_unit * tile.items(sizes.team()));
   const double terms = sizes.depth + 4 * sizes.team() * sizes.item_quads() + kSoftmaxTerms;
   const double flops =
       2 * per_unit * device.compute_units * tile.rows * round_up(sizes.keys, tile.keys) * terms;

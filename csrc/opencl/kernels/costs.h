@@ -2,12 +2,19 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "opencl/device_info.h"
 
 namespace tentacl::opencl {
 
 constexpr double kLaunchCost = 4e-6;
+
+// The share of its speed that a compute unit reaches with this many items.
+inline double unit_fill(double items) {
+  constexpr double kItemsToHideLatency = 384;
+  return std::sqrt(std::min(1.0, items / kItemsToHideLatency));
+}
 
 // One launch that does `flops` in a matrix product, and moves `floats` through memory.
 inline double launch_seconds(const DeviceInfo& device, double flops, double floats) {

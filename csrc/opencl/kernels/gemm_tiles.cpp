@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "opencl/kernels/costs.h"
 #include "opencl/kernels/kernels.h"
 #include "ops/variants.h"
 
@@ -87,22 +88,19 @@ bool is_possible(const ProductSize& size, const Tiling& tiling) {
 }
 
 double portable_seconds(const DeviceInfo& device, const ProductSize& size, const Tiling& tiling) {
-  // A compute unit needs about this many items to hide latency. Starting and finishing a tile costs
-  // as much as this much depth.
-  constexpr double kItemsToFill = 384, kOverheadDepth = 32;
-  constexpr double kLaunchSeconds = 3e-6, kFlopsPerPartialSum = 250;
+  // Starting and finishing a tile costs as much as this much depth.
+  constexpr double kOverheadDepth = 32, kFlopsPerPartialSum = 250;
   const Tile& tile = *tiling.tile;
   if (tile.is_private() && !device.has_fast_local && tiling.splits == 1) return 0;
   const double per_unit = std::ceil(group_count(size, tiling) / device.compute_units);
-  const double fill = std::sqrt(std::min(1.0, per_unit * tile.items() / kItemsToFill));
+  const double fill = unit_fill(per_unit * tile.items());
   const double flops = 2 * per_unit * device.compute_units * tile.rows * tile.columns *
                        (tiling.piece + kOverheadDepth) * (size.is_bytes ? 4 : 1);
   const double partial_sums = double(size.batch) * size.rows * size.columns * tiling.splits;
   // 64-bit sums take twice the registers.
   const bool spills = size_of(size.dtype) == 8 && tile.part_rows * tile.part_columns > 32;
   return flops / (device.flops * tile.efficiency * fill) * (spills ? 4 : 1) +
-         (tiling.splits > 1 ? kLaunchSeconds + partial_sums * kFlopsPerPartialSum / device.flops
-                            : 0);
+         (tiling.splits > 1 ? kLaunchCost + partial_sums * kFlopsPerPartialSum / device.flops : 0);
 }
 
 // The constants are cycles of a compute unit, fitted to the layers of three models on an H100.

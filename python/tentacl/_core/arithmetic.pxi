@@ -13,11 +13,79 @@ cpdef raise_to(a, b, out, device, activation):
     return call("power", (a, b), out, device, {"exponent": known, "activation": activation})
 
 
-cdef class TensorBase:
-    """What Tensors and networks' values share: Python's operators, as calls of tentacl's."""
+cdef object ufunc_handler, function_handler
 
-    # So that `array + tensor` comes to __radd__.
-    __array_ufunc__ = None
+
+def set_numpy_handlers(for_ufuncs, for_functions):
+    """They take the calls of NumPy's that have a Tensor or a network's value as an argument."""
+    global ufunc_handler, function_handler
+    ufunc_handler, function_handler = for_ufuncs, for_functions
+
+
+cdef class TensorBase:
+    """What Tensors and networks' values share: Python's and NumPy's operators, as tentacl's."""
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **kwargs):
+        return ufunc_handler(ufunc, method, inputs, kwargs)
+
+    def __array_function__(self, function, types, args, kwargs):
+        return function_handler(function, args, kwargs)
+
+    def sum(self, *args, **kwargs):
+        """As np.sum."""
+        return np.sum(self, *args, **kwargs)
+
+    def prod(self, *args, **kwargs):
+        """As np.prod."""
+        return np.prod(self, *args, **kwargs)
+
+    def mean(self, *args, **kwargs):
+        """As np.mean."""
+        return np.mean(self, *args, **kwargs)
+
+    def var(self, *args, **kwargs):
+        """As np.var."""
+        return np.var(self, *args, **kwargs)
+
+    def std(self, *args, **kwargs):
+        """As np.std."""
+        return np.std(self, *args, **kwargs)
+
+    def max(self, *args, **kwargs):
+        """As np.max."""
+        return np.max(self, *args, **kwargs)
+
+    def min(self, *args, **kwargs):
+        """As np.min."""
+        return np.min(self, *args, **kwargs)
+
+    def argmax(self, *args, **kwargs):
+        """As np.argmax."""
+        return np.argmax(self, *args, **kwargs)
+
+    def argmin(self, *args, **kwargs):
+        """As np.argmin."""
+        return np.argmin(self, *args, **kwargs)
+
+    def cumsum(self, *args, **kwargs):
+        """As np.cumsum."""
+        return np.cumsum(self, *args, **kwargs)
+
+    def clip(self, *args, **kwargs):
+        """As np.clip."""
+        return np.clip(self, *args, **kwargs)
+
+    def round(self, *args, **kwargs):
+        """As np.round."""
+        return np.round(self, *args, **kwargs)
+
+    def squeeze(self, *args, **kwargs):
+        """As np.squeeze."""
+        return np.squeeze(self, *args, **kwargs)
+
+    def ravel(self, *args, **kwargs):
+        """As np.ravel."""
+        return np.ravel(self, *args, **kwargs)
 
     def __add__(self, other):
         return call("add", (self, other), None, None)

@@ -17,11 +17,16 @@ cdef list numpy_dtypes = [
     for i in range(cpp.kDTypeCount)
 ]
 # By type number. Several numbers may stand for one dtype, as long and long long do.
-cdef vector[int] dtype_codes = [-1] * cnp.NPY_NTYPES_LEGACY
-for character in np.typecodes["All"]:
-    for code, known in enumerate(numpy_dtypes):
-        if known is not None and known == np.dtype(character):
-            dtype_codes[np.dtype(character).num] = code
+cdef vector[int] dtype_codes = codes_by_number()
+
+
+cdef vector[int] codes_by_number() except *:
+    cdef vector[int] codes = [-1] * cnp.NPY_NTYPES_LEGACY
+    for character in np.typecodes["All"]:
+        for code, known in enumerate(numpy_dtypes):
+            if known is not None and known == np.dtype(character):
+                codes[np.dtype(character).num] = code
+    return codes
 
 
 cpdef cnp.dtype as_dtype(value):
@@ -94,6 +99,12 @@ cpdef cnp.ndarray as_array(value, str name, dtype=None):
     # Checking the class by name spares importing numpy.ma.
     if "MaskedArray" in [kind.__name__ for kind in type(value).__mro__]:
         raise TypeError(f"{name}: a masked array would lose its mask; pass x.filled(value)")
+    if is_pyopencl_array(value):
+        raise TypeError(f"{name}: a pyopencl array is used as tentacl.asarray(x, copy=False)")
+    # PyTorch's __array__ refuses bfloat16.
+    if hasattr(value, "__dlpack__") and not isinstance(value, (cnp.ndarray, Tensor)):
+        if not hasattr(value, "__array__") or "bfloat16" in str(getattr(value, "dtype", "")):
+            return array_from_dlpack(value)
     return np.asarray(value, dtype if isinstance(value, (int, float, list, tuple, range)) else None)
 
 
@@ -103,6 +114,7 @@ cpdef cnp.ndarray well_stored(cnp.ndarray array):
 
 
 @cython.final
+@cython.internal
 cdef class Memory:
     """The base of an array that lives in a tensor's buffer."""
 

@@ -133,6 +133,7 @@ cdef invoke(str name, tuple operands, dict parameters, out, device, Results resu
         with nogil:
             job.build()
         job.remember()
+        emit_logs()
     if has_scalars:
         store_scalars(job, operands, name)
 
@@ -144,11 +145,15 @@ cdef invoke(str name, tuple operands, dict parameters, out, device, Results resu
             for i in range(1, job.plan().results().size())
         ])
 
-    if job.plan().is_brief():
-        job.plan().run(job.pack)
-    else:
-        with nogil:
+    try:
+        if job.plan().is_brief():
             job.plan().run(job.pack)
+        else:
+            with nogil:
+                job.plan().run(job.pack)
+    finally:
+        if cpp.logs_kernels:
+            emit_logs()
     return out
 
 

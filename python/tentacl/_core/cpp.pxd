@@ -1,6 +1,6 @@
 # The C++ core, as the bindings see it.
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t, uintptr_t
 from libcpp.map cimport map
 from libcpp.memory cimport shared_ptr
 from libcpp.string cimport string
@@ -206,6 +206,31 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         void run(const TensorPack&) except +raise_current
 
 
+cdef extern from "core/log.h" namespace "tentacl" nogil:
+    cdef cppclass LogRecord:
+        int level
+        string message
+    bint logs_kernels
+    vector[LogRecord] take_log_records()
+
+
+cdef extern from "ops/custom.h" namespace "tentacl" nogil:
+    cdef cppclass CustomCall:
+        string name, parameters
+        vector[TensorInfo] src, dst
+        void* implementation
+        bint host_only
+    ctypedef int (*DefineHook "decltype(tentacl::CustomHooks::define)")(CustomCall&)
+    ctypedef int (*RunHook "decltype(tentacl::CustomHooks::run)")(
+        const CustomCall&, const vector[TensorView]&
+    )
+
+    cdef struct CustomHooks:
+        DefineHook define
+        RunHook run
+    CustomHooks custom_hooks
+
+
 cdef extern from "runtime/call.h" namespace "tentacl" nogil:
     cdef cppclass Call:
         AttrWriter attrs
@@ -267,6 +292,10 @@ cdef extern from "runtime/devices.h" namespace "tentacl" nogil:
 
 
 cdef extern from "core/thread_pool.h" namespace "tentacl" nogil:
+    """
+    // threadpoolctl tells this library from others of its name by this symbol.
+    extern "C" [[gnu::visibility("default")]] void tentacl_thread_pool() {}
+    """
     int thread_count() except +raise_current
     void set_thread_count(int) except +raise_current
 
@@ -303,4 +332,8 @@ cdef extern from "opencl/backend.h" namespace "tentacl::opencl" nogil:
     bint is_started()
     bint is_running(Backend&)
     Tuning* tuning_of(Backend&) except +raise_current
+    Backend* adopt(uintptr_t, uintptr_t, uintptr_t) except +raise_current
+    uintptr_t device_handle(Backend&)
+    uintptr_t queue_handle(Backend&) except +raise_current
+    void never_reuse(Backend&, void*) except +raise_current
     void shut_down()

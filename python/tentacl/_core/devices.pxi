@@ -1,6 +1,10 @@
 @cython.final
 cdef class Device:
-    """A place where tensors live and operators run. It equals its id."""
+    """A place where tensors live and operators run. It equals its id.
+
+    >>> tc.zeros(1, device="cpu").device == "cpu"
+    True
+    """
 
     cdef cpp.Device* native
     cdef readonly str id
@@ -9,7 +13,7 @@ cdef class Device:
     def __cinit__(self):
         self.native, self.id, self.kind = host, "cpu", "cpu"
 
-    def __init__(self):
+    def __init__(self, *args, **kwargs):
         raise TypeError("devices come from tentacl.devices()")
 
     @property
@@ -55,6 +59,7 @@ cdef int start_opencl() except -1:
     with nogil:
         cpp.start(libraries, folder)
     system.restore_driver_list()
+    logs.log(logs.INFO, f"started OpenCL, with the devices {devices()[1:]}")
     return 0
 
 
@@ -108,7 +113,11 @@ def is_automatic(device):
 
 
 def devices():
-    """Return the CPU, then the OpenCL devices from the best down. This starts OpenCL."""
+    """Return the CPU, then the OpenCL devices from the best down. This starts OpenCL.
+
+    >>> tc.devices()[0].id
+    'cpu'
+    """
     start_opencl()
     return [wrap_device(native) for native in cpp.all_devices()]
 
@@ -123,26 +132,42 @@ def devices_in_use():
 
 
 def get_num_threads():
-    """Return how many threads the CPU back end may use."""
+    """Return how many threads the CPU back end may use.
+
+    >>> tc.get_num_threads() >= 1
+    True
+    """
     return cpp.thread_count()
 
 
 def set_num_threads(count):
-    """Set how many threads the CPU back end may use, the calling one included."""
+    """Set how many threads the CPU back end may use, the calling one included.
+
+    >>> before = tc.get_num_threads()
+    >>> tc.set_num_threads(1)
+    >>> tc.get_num_threads()
+    1
+    >>> tc.set_num_threads(before)
+    """
+    before = cpp.thread_count()
     cpp.set_thread_count(operator.index(count))
-    cpp.Call.forget_all()
+    if cpp.thread_count() != before:
+        cpp.Call.forget_all()
 
 
 @cython.final
 cdef class Scheduler:
-    """The queue and the memory pool of one device. Work on it runs in the order it was given."""
+    """The queue and the memory pool of one device. Work on it runs in the order it was given.
+
+    >>> tc.Scheduler.get("cpu").sync()
+    """
 
     cdef readonly Device device
 
     def __cinit__(self):
         self.device = wrap_device(host)
 
-    def __init__(self):
+    def __init__(self, *args, **kwargs):
         raise TypeError("schedulers come from Scheduler.get(device)")
 
     @staticmethod
@@ -151,6 +176,24 @@ cdef class Scheduler:
         cdef Scheduler scheduler = Scheduler.__new__(Scheduler)
         scheduler.device = get_device(device)
         return schedulers.setdefault(scheduler.device, scheduler)
+
+    @staticmethod
+    def adopt(queue):
+        """Return the scheduler that uses an in-order pyopencl queue, and its context.
+
+        Unless the queue is a scheduler's already, it becomes a new device for the rest of the
+        process.
+        """
+        from tentacl._core.opencl_sharing import device_of
+
+        return Scheduler.get(device_of(queue))
+
+    @property
+    def queue(self):
+        """Its pyopencl queue. Work put there is in order with tentacl's."""
+        from tentacl._core.opencl_sharing import queue_of
+
+        return queue_of(self.device)
 
     def flush(self):
         """Start the queued work, without waiting for it."""

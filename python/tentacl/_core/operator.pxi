@@ -1,6 +1,10 @@
 @cython.final
 cdef class TensorInfo:
-    """The shape and dtype of a tensor, without its memory."""
+    """The shape and dtype of a tensor, without its memory.
+
+    >>> tc.TensorInfo((2, 3), "int16").nbytes
+    12
+    """
 
     cdef cpp.TensorInfo info
 
@@ -69,7 +73,11 @@ cdef tuple as_tensors(tensors, str role):
 
 @cython.final
 cdef class TensorPack:
-    """The tensors of one run of an Operator. Arrays count as tensors on the CPU."""
+    """The tensors of one run of an Operator. Arrays count as tensors on the CPU.
+
+    >>> len(tc.TensorPack(src=[np.ones(2), np.ones(2)], dst=[np.empty(2)]).src)
+    2
+    """
 
     cdef readonly tuple src
     cdef readonly tuple dst
@@ -101,6 +109,11 @@ cdef class Operator:
     """An operator configured for fixed shapes and dtypes on one device. It holds no tensors.
 
     `name` and the keyword parameters are those of the function.
+
+    >>> x, y = np.float32([-1, 2]), np.empty(2, "float32")
+    >>> tc.Operator("relu", [x], device="cpu").run(tc.TensorPack(src=[x], dst=[y]))
+    >>> y
+    array([0., 2.], dtype=float32)
     """
 
     cdef unique_ptr[cpp.Operator] native
@@ -116,6 +129,7 @@ cdef class Operator:
         self.device = get_device(device)
         with nogil:
             self.native.reset(new cpp.Operator(native_name, sources, attrs, self.device.native))
+        emit_logs()
 
     @staticmethod
     def validate(str name not None, infos, **parameters):
@@ -141,6 +155,7 @@ cdef class Operator:
         pack.lend(views, held)
         with nogil:
             self.native.get().prepare(views)
+        emit_logs()
 
     def run(self, TensorPack pack not None):
         """Run on the CPU, or queue on OpenCL."""
@@ -149,6 +164,7 @@ cdef class Operator:
         pack.lend(views, held)
         with nogil:
             self.native.get().run(views)
+        emit_logs()
 
     def __repr__(self):
         return f"<Operator {self.name} on {self.device}>"

@@ -188,6 +188,7 @@ cdef class PlanBuilder:
     def finish(self):
         with nogil:
             self.plan.native = self.native.get().finish()
+        emit_logs()
         return self.plan
 
 
@@ -243,17 +244,21 @@ cdef class Plan:
         if not self.resources.arenas.empty():
             arena = move(self.resources.arenas.back())
             self.resources.arenas.pop_back()
-        if seconds != NULL:
-            with nogil:
-                seconds[0] = plan.profile(job.pack, arena)
-        elif plan.is_brief():
-            plan.run(job.pack, arena)
-        elif plan.is_long() and threading.current_thread() is threading.main_thread():
-            with nogil:
-                plan.run_interruptibly(job.pack, arena, cpp.check_signals)
-        else:
-            with nogil:
+        try:
+            if seconds != NULL:
+                with nogil:
+                    seconds[0] = plan.profile(job.pack, arena)
+            elif plan.is_brief():
                 plan.run(job.pack, arena)
+            elif plan.is_long() and threading.current_thread() is threading.main_thread():
+                with nogil:
+                    plan.run_interruptibly(job.pack, arena, cpp.check_signals)
+            else:
+                with nogil:
+                    plan.run(job.pack, arena)
+        finally:
+            if cpp.logs_kernels:
+                emit_logs()
         self.resources.arenas.push_back(move(arena))
         return results
 

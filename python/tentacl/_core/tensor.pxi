@@ -1,9 +1,13 @@
 cdef class Tensor(TensorBase):
-    """An array on a device. Operators on Tensors queue their work and return Tensors there."""
+    """An array on a device. Operators on Tensors queue their work and return Tensors there.
+
+    >>> np.maximum(tc.asarray([-1, 2], "float32", device="cpu"), 0) + 1
+    Tensor([1., 3.], dtype=float32, device='cpu')
+    """
 
     cdef cpp.TensorView view
     cdef cpp.UniqueTensor storage  # Closed where `base` has the memory.
-    cdef object base  # The Tensor that this one is a view of, or a borrowed array.
+    cdef object base  # The Tensor that this one is a view of, or what lends the memory.
     cdef bint read_only
     cdef object __weakref__
 
@@ -23,7 +27,7 @@ cdef class Tensor(TensorBase):
         return owner
 
     cdef cpp.Buffer share(self) except *:
-        """Keeps the memory for as long as the result lives; empty for a borrowed array."""
+        """Keeps the memory for as long as the result lives; empty for what lends the memory."""
         cdef Tensor owner = self.open_owner()
         return owner.storage.share().buffer if owner.base is None else cpp.Buffer()
 
@@ -148,7 +152,32 @@ cdef class Tensor(TensorBase):
         return export(self.view, base, not self.read_only)
 
     def __array__(self, dtype=None, copy=None):
-        return np.asarray(self.numpy(copy=copy is not False), dtype, copy=copy and None)
+        copies = not self.view.device.is_host if copy is None else copy
+        return np.asarray(self.numpy(copy=copies), dtype, copy=None if copy else copy)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        if not self.view.device.is_host:
+            raise BufferError(f"a tensor on {self.device} has no buffer on the host")
+        PyObject_GetBuffer(self.numpy(copy=False), view, flags)
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        """A tensor on OpenCL is exported only as a copy, to a consumer that asks for the CPU."""
+        if not self.view.device.is_host and (dl_device != (DLPACK_CPU, 0) or copy is False):
+            raise BufferError(f'a tensor on {self.device} is exported as x.to("cpu")')
+        options = {"max_version": max_version, "dl_device": dl_device, "copy": copy}
+        given = {key: value for key, value in options.items() if value is not None}
+        return array_to_dlpack(self.__array__(), given | {"stream": stream})
+
+    def __dlpack_device__(self):
+        if self.view.device.is_host:
+            return DLPACK_CPU, 0
+        return DLPACK_OPENCL, int(self.device.id.removeprefix("opencl:"))
+
+    def to_pyopencl(self):
+        """Return a pyopencl Array that shares an OpenCL tensor's memory, on its device's queue."""
+        from tentacl._core.opencl_sharing import array_of
+
+        return array_of(self, for_good=True)
 
     def to(self, device):
         """Return a copy on a device."""
@@ -166,6 +195,10 @@ cdef class Tensor(TensorBase):
         """Return the one element as a Python scalar."""
         return self.numpy().item()
 
+    def tolist(self):
+        """Return the values as nested lists."""
+        return self.numpy().tolist()
+
     def __bool__(self):
         return bool(self.numpy())
 
@@ -179,21 +212,28 @@ cdef class Tensor(TensorBase):
         return to_tensor, (self.numpy(), None, self.device)
 
     def __repr__(self):
-        state = ", closed" if self.closed else ""
-        return (
-            f"{type(self).__name__}(shape={self.shape}, dtype={self.dtype}, "
-            f"device={self.device.id!r}{state})"
-        )
+        return tensor_repr(self)
 
 
 cdef class SubTensor(Tensor):
-    """A view of another tensor's memory, from indexing, transposing or reshaping."""
+    """A view of another tensor's memory, from indexing, transposing or reshaping.
+
+    >>> t = tc.zeros(3, device="cpu")
+    >>> t[1:][0] = 5
+    >>> t
+    Tensor([0., 5., 0.], dtype=float32, device='cpu')
+    """
 
 
 cdef class UniqueTensor(Tensor):
     """A tensor whose memory is let go by close(), or on leaving a `with` block.
 
     Its values are undefined at first. It cannot be copied or pickled by accident.
+
+    >>> with tc.UniqueTensor((2, 2), device="cpu") as u:
+    ...     u[...] = 1
+    >>> u.closed
+    True
     """
 
     def __init__(self, shape, dtype="float32", *, device=None):
@@ -251,10 +291,15 @@ def to_tensor(value, dtype, device):
 
 
 def borrow_array(array):
-    """Return a CPU tensor over an array's memory."""
+    """Return a CPU tensor over the memory of an array, or of what has DLPack or a buffer."""
     cdef Tensor tensor = Tensor.__new__(Tensor)
     if not isinstance(array, cnp.ndarray):
-        raise ValueError(f"asarray: a {type(array).__name__} cannot be used without a copy")
+        if hasattr(array, "__dlpack__"):
+            array = array_from_dlpack(array)
+        elif PyObject_CheckBuffer(array):
+            array = np.asarray(memoryview(array))
+        else:
+            raise ValueError(f"asarray: a {type(array).__name__} cannot be used without a copy")
     # A view of its own keeps the memory even from ndarray.resize.
     tensor.base = as_array(array, "asarray").view()
     if not borrow(tensor.base, tensor.view, "asarray"):

@@ -4,7 +4,6 @@ A kernel makes one or more choices, each of which has a key that stands for the 
 candidates. The model is bound once for each trial, in which every kernel tries its next way.
 """
 
-import statistics
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -178,7 +177,7 @@ class _Search:
             if leader is None or leader == problem.default:
                 continue
             old, new = ([times[side][identity] for times in rounds] for side in (0, 1))
-            before, after = statistics.median(old), statistics.median(new)
+            before, after = float(np.median(old)), float(np.median(new))
             problem.seconds |= {problem.default: before, leader: after}
             if after < before * (1 - _LEAST_GAIN) and max(new) < before:
                 problem.leader = leader

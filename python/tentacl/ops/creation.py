@@ -1,5 +1,7 @@
 """New tensors. With "auto", they go to the best GPU if there is one, else to the CPU."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -13,11 +15,16 @@ def asarray(
 ) -> Tensor:
     """Return a Tensor of the values; a Tensor stays on its device unless another is named.
 
-    With copy=False the result shares memory with `x`, or ValueError is raised.
+    With copy=False the result shares memory with `x`, or ValueError is raised. That works for an
+    array, a pyopencl Array, and whatever has DLPack or the buffer protocol on the CPU.
 
     >>> tc.asarray([1, 2], "float32", device="cpu")
-    Tensor(shape=(2,), dtype=float32, device='cpu')
+    Tensor([1., 2.], dtype=float32, device='cpu')
     """
+    if native.is_pyopencl_array(x):
+        from tentacl._core.opencl_sharing import tensor_of
+
+        x = tensor_of(x)  # type: ignore[arg-type]
     if copy:
         if device is None and isinstance(x, Tensor):
             device = x.device
@@ -28,6 +35,15 @@ def asarray(
     if dtype is not None and native.as_dtype(dtype) != tensor.dtype:
         raise ValueError(f"asarray: converting {tensor.dtype} to {dtype} needs a copy")
     return tensor
+
+
+def from_dlpack(x: Any, /) -> Tensor:
+    """Return a Tensor that shares the memory of another library's tensor on the CPU.
+
+    >>> tc.from_dlpack(np.arange(3, dtype="int8"))
+    Tensor([0, 1, 2], dtype=int8, device='cpu')
+    """
+    return asarray(x, copy=False)
 
 
 def empty(shape: Shape, dtype: DTypeLike = "float32", *, device: DeviceLike = None) -> Tensor:

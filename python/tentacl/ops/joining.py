@@ -50,7 +50,7 @@ def depth_concatenate(
 def _with_axis(x: Operand, axis: int) -> Any:
     if isinstance(x, QTensor):
         return x.with_values(_with_axis(x.values, axis))
-    array = x if isinstance(x, TensorBase) else as_array(x, "stack")
+    array: Any = x if isinstance(x, TensorBase) else as_array(x, "stack")
     axis = normalize_axis_index(axis, array.ndim + 1, "stack")
     return array[(*[slice(None)] * axis, None, ...)]
 

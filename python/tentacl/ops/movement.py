@@ -46,7 +46,7 @@ def _rearranged(name: str, x: Operand, how: Rearrangement, out: Out, device: Dev
 
 
 def _broadcast(x: Any, shape: Shape) -> Any:
-    return x.broadcast_to(shape) if isinstance(x, TensorBase) else np.broadcast_to(x, shape)
+    return np.broadcast_to(x, shape) if isinstance(x, np.ndarray) else x.broadcast_to(shape)
 
 
 def reshape(x: Operand, shape: Shape, *, out: Out = None, device: DeviceLike = None) -> Result:

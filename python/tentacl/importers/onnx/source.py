@@ -12,12 +12,14 @@ from google.protobuf.message import DecodeError
 
 import tentacl.importers.onnx.operators  # noqa: F401  (it fills the table)
 from tentacl._core.errors import ModelError, UnsupportedError
+from tentacl._core.native import find_custom
 from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers.nesting import LOOP_REPLAYS, check_nesting
 from tentacl.importers.onnx import functions, ir
 from tentacl.importers.onnx.table import OPERATORS, Call, attributes_of
 from tentacl.importers.replay import Replay, blaming
+from tentacl.ops.custom import CustomOperator
 
 FIRST_OPSET = 7
 
@@ -130,7 +132,7 @@ class _Walk:
         """If not, it is refused."""
         opset, newest = context.opsets.get(node.domain, 1), onnx.defs.onnx_opset_version()
         function = OPERATORS.get(node.label)
-        if (node.domain, node.op) in self._local:
+        if (node.domain, node.op) in self._local or _registered(node, context):
             return True
         if function is None and not functions.has_body(node, context.opsets):
             reason = "not implemented"
@@ -168,7 +170,13 @@ class _Walk:
         inner = context._replace(depth=context.depth + 1)
         body = self._local.get((node.domain, node.op))
         made: Any = NotImplemented
-        if body is None and node.label in OPERATORS:
+        if body is None and (custom := _registered(node, context)):
+            while operands and operands[-1] is _Absent:
+                operands.pop()
+            if any(x is _Absent for x in operands):
+                raise UnsupportedError("a registered operator cannot skip an optional input")
+            made = custom.apply(operands, attributes)
+        elif body is None and node.label in OPERATORS:
             call = Call(
                 self._replay,
                 context.opsets.get(node.domain, 1),
@@ -192,6 +200,12 @@ class _Walk:
         if any(node.outputs[len(results) :]):
             raise UnsupportedError(f"output {len(results)} is not implemented")
         return results
+
+
+def _registered(node: ir.Node, context: _Context) -> CustomOperator | None:
+    """The user's operator of this name, unless tentacl has its own."""
+    custom = None if node.label in OPERATORS else find_custom(node.label)
+    return custom if custom and not functions.has_body(node, context.opsets) else None
 
 
 def _is_unchanged(node: ir.Node, opset: int) -> bool:

@@ -1,4 +1,4 @@
-"""The custom operators that published models use most."""
+"""The custom operators that published models use most, and those that the user has registered."""
 
 import struct
 from functools import partial
@@ -8,6 +8,7 @@ from flatbuffers import flexbuffers  # type: ignore[import-untyped]
 
 from tentacl._core.dims import derive
 from tentacl._core.errors import UnsupportedError
+from tentacl._core.native import find_custom
 from tentacl.graph import limits
 from tentacl.importers.tflite.layers import product, transposed_convolution
 from tentacl.importers.tflite.node import Node, Table
@@ -74,6 +75,17 @@ def _convolution_transpose_bias(node: Node) -> Any:
         starts.append(cut // 2)
         sizes.append((length - 1) * stride + kernel - cut)
     return product(node, partial(transposed_convolution, strides, starts, sizes))
+
+
+def run_registered(node: Node) -> Any:
+    """It gets the numbers that quantised inputs stand for."""
+    if node.operator.custom_options:
+        _read_flexbuffer(node)
+    parameters = {name: node.option(name) for name in node.options}
+    if others := [name for name, value in parameters.items() if value is None]:
+        raise UnsupportedError(f"the option {others[0]} is not a number")
+    operands = [node.real(i) for i in range(len(node.inputs))]
+    return find_custom(node.operator.kind).apply(operands, parameters)
 
 
 OPERATORS: Table = {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from tentacl._core.errors import ModelError, UnsupportedError
+from tentacl._core.native import find_custom
 from tentacl.graph.value import Value
 from tentacl.importers.replay import Replay
 from tentacl.importers.tflite import (
@@ -38,7 +39,7 @@ _OPTIONS_WITHOUT_EFFECT = {
 
 def refusal_of(operator: Operator) -> str | None:
     """Return why an operator cannot run, if that shows before it is replayed."""
-    if operator.kind not in OPERATORS:
+    if operator.kind not in OPERATORS and not find_custom(operator.kind):
         is_flex = operator.kind.startswith("Flex")
         return "it needs TensorFlow itself" if is_flex else "it is not implemented"
     reasons = (x.unsupported for x in (operator, *operator.inputs, *operator.outputs) if x)
@@ -97,7 +98,7 @@ class Interpreter:
         self.variables.current |= dict.fromkeys(targets)
 
     def _apply(self, node: Node) -> list[Content] | None:
-        made = OPERATORS[node.operator.kind](node)
+        made = OPERATORS.get(node.operator.kind, custom.run_registered)(node)
         if unused := node.options.keys() - node.used_options - _OPTIONS_WITHOUT_EFFECT:
             raise UnsupportedError(f"the option {min(unused)} is not implemented")
         if made is None:

@@ -1,0 +1,192 @@
+"""NumPy's ufuncs and functions, on Tensors and networks' values, as calls of tentacl's.
+
+What tentacl lacks runs in NumPy on a Tensor's values. A network's value has none, and raises.
+"""
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from tentacl._core import native
+from tentacl._core.native import Tensor, TensorBase
+from tentacl.ops import (
+    activation,
+    arithmetic,
+    indexing,
+    joining,
+    linalg,
+    logic,
+    movement,
+    reduction,
+    unary,
+)
+
+Function = Callable[..., Any]
+
+
+def _expand_dims(x: Any, axis: Any) -> Any:
+    rank = x.ndim + np.size(axis)
+    added = normalize_axis_tuple(axis, rank)
+    return x[tuple(None if i in added else slice(None) for i in range(rank))]
+
+
+def _squeeze(x: Any, axis: Any = None) -> Any:
+    ones = [i for i, size in enumerate(x.shape) if size == 1] if axis is None else axis
+    dropped = normalize_axis_tuple(ones, x.ndim)
+    if any(x.shape[i] != 1 for i in dropped):
+        raise ValueError(f"squeeze: shape {x.shape} is not 1 on axis {axis}")
+    return x[tuple(0 if i in dropped else slice(None) for i in range(x.ndim))]
+
+
+def _var(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    deviation = unary.abs(x - reduction.mean(x, axis, keepdims=True))
+    variance = reduction.mean(deviation * deviation, axis, keepdims=keepdims)
+    if not ddof:
+        return variance
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    count = math.prod(x.shape[i] for i in axes)
+    freedom = count - ddof
+    return variance * count / (freedom * (freedom > 0))
+
+
+def _std(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+    return activation.sqrt(_var(x, axis, ddof=ddof, keepdims=keepdims))
+
+
+def _dot(a: Any, b: Any) -> Any:
+    if np.ndim(a) == 0 or np.ndim(b) == 0:
+        return arithmetic.multiply(a, b)
+    return linalg.matmul(a, b) if np.ndim(b) <= 2 else NotImplemented
+
+
+def _clip(
+    x: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+    out: Any = None,
+) -> Any:
+    return logic.clip(x, min if a_min is None else a_min, max if a_max is None else a_max, out=out)
+
+
+def _moveaxis(x: Any, source: Any, destination: Any) -> Any:
+    return x.transpose(np.moveaxis(np.empty(range(x.ndim), bool), source, destination).shape)
+
+
+def _flip(x: Any, axis: Any = None) -> Any:
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
+
+
+# Where tentacl's function has NumPy's name, its first parameters are NumPy's, in the same order.
+_SAME_NAMES = {
+    activation: "sqrt square tanh",
+    arithmetic: "add subtract multiply divide floor_divide remainder maximum minimum power",
+    indexing: "take take_along_axis",
+    joining: "concatenate stack pad",
+    linalg: "matmul einsum",
+    logic: """equal not_equal less less_equal greater greater_equal logical_and logical_or
+        logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_not left_shift
+        right_shift where""",
+    movement: "reshape transpose broadcast_to split tile",
+    reduction: "sum prod mean max min argmax argmin cumsum sort argsort",
+    unary: "abs negative sign reciprocal exp log sin cos floor ceil isnan isinf round astype",
+}
+_OURS: dict[Any, Function] = {
+    **{
+        getattr(np, name): getattr(module, name)
+        for module, names in _SAME_NAMES.items()
+        for name in names.split()
+    },
+    np.amax: reduction.max,
+    np.amin: reduction.min,
+    np.around: unary.round,
+    np.clip: _clip,
+    np.dot: _dot,
+    np.expand_dims: _expand_dims,
+    np.flip: _flip,
+    np.moveaxis: _moveaxis,
+    np.ndim: lambda x: x.ndim,
+    np.ravel: lambda x: x.reshape(-1),
+    np.shape: lambda x: x.shape,
+    np.size: lambda x, axis=None: x.size if axis is None else x.shape[axis],
+    np.squeeze: _squeeze,
+    np.std: _std,
+    np.swapaxes: lambda x, axis1, axis2: x.swapaxes(axis1, axis2),
+    np.var: _var,
+}
+_FOLDS: dict[tuple[np.ufunc, str], Function] = {
+    (np.add, "accumulate"): reduction.cumsum,
+    (np.add, "reduce"): reduction.sum,
+    (np.multiply, "reduce"): reduction.prod,
+    (np.maximum, "reduce"): reduction.max,
+    (np.minimum, "reduce"): reduction.min,
+}
+
+
+def _fits(function: Function, args: Any, kwargs: Any) -> bool:
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+def _attempt(function: Function | None, args: Any, kwargs: Any) -> Any:
+    """NotImplemented if there is no function, or it does not have these parameters."""
+    if function is None:
+        return NotImplemented
+    try:
+        return function(*args, **kwargs)
+    except TypeError:
+        if _fits(function, args, kwargs):
+            raise
+        return NotImplemented
+
+
+def _in_numpy(function: Function, name: str, args: Any, kwargs: Any) -> Any:
+    def on_host(x: Any) -> Any:
+        if type(x) in (list, tuple):
+            return type(x)(map(on_host, x))
+        if not isinstance(x, TensorBase):
+            return x
+        if not isinstance(x, Tensor):
+            options = f" with {', '.join(kwargs)}" if kwargs else ""
+            raise TypeError(f"np.{name}{options} cannot be traced; use tentacl's functions")
+        array = np.asarray(x)
+        if x.device != "cpu":  # It is a copy, so what NumPy wrote to it would be lost.
+            array.flags.writeable = False
+        return array
+
+    return function(*on_host(args), **{key: on_host(x) for key, x in kwargs.items()})
+
+
+def _call_function(function: Function, args: Any, kwargs: Any) -> Any:
+    result = _attempt(_OURS.get(function), args, kwargs)
+    if result is NotImplemented:
+        return _in_numpy(function, function.__name__, args, kwargs)
+    return result
+
+
+def _call_ufunc(ufunc: np.ufunc, method: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    options = kwargs | {"out": kwargs["out"][0]} if "out" in kwargs else kwargs
+    if method != "__call__":
+        result = _attempt(_FOLDS.get((ufunc, method)), args, {"axis": 0} | options)
+    elif options.keys() <= {"out"} and ufunc in _OURS:
+        return _OURS[ufunc](*args, **options)
+    else:
+        result = NotImplemented
+    if result is NotImplemented:
+        name = f"{ufunc.__name__}.{method}".removesuffix(".__call__")
+        return _in_numpy(getattr(ufunc, method), name, args, kwargs)
+    return result
+
+
+def install() -> None:
+    native.set_numpy_handlers(_call_ufunc, _call_function)

@@ -1,0 +1,89 @@
+"""Code that was written for NumPy, on Tensors and in traces."""
+
+import numpy as np
+import pytest
+
+import tentacl as tc
+from checks import assert_agrees
+from tentacl.ops import numpy_dispatch
+
+X = np.random.default_rng(0).standard_normal((3, 1, 4), "float32")
+FUNCTIONS = {
+    "softmax": lambda x: (e := np.exp(x - x.max(axis=-1, keepdims=True))) / e.sum(-1)[..., None],
+    "maximum": lambda x: np.maximum(x, 0) + np.minimum(0.5, x),
+    "array first": lambda x: X * x - X[0],
+    "scalar first": lambda x: np.where(np.float32(0) < x, np.float32(2) * x, x),
+    "standardise": lambda x: (x - x.mean(0)) / np.std(x, axis=0) + np.var(x, 2, ddof=1)[..., None],
+    "folds": lambda x: np.add.reduce(x) + np.maximum.reduce(x, 2, keepdims=True),
+    "accumulate": lambda x: np.add.accumulate(x),
+    "clip": lambda x: np.clip(x, -1, None) + x.clip(a_min=0, a_max=1),
+    "dot": lambda x: np.dot(x, X[:, 0].T) + np.dot(np.float32(2), x)[..., :3],
+    "axes": lambda x: np.moveaxis(np.expand_dims(x.squeeze(1), (0, -1)), 1, -1),
+    "flip": lambda x: np.flip(np.swapaxes(x, 0, 2), 0).ravel(),
+    "joining": lambda x: np.stack(np.split(np.concatenate([x, X], axis=-1), 2, -1)),
+    "sizes": lambda x: np.reshape(x, (np.shape(x)[0], np.size(x, 2))) * np.ndim(x),
+    "indices": lambda x: np.take_along_axis(x, np.argsort(x, axis=0), 0),
+    "einsum": lambda x: np.einsum("abc,dbc->ad", x, x),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_tensors_and_traces_give_what_arrays_do(name):
+    function = FUNCTIONS[name]
+    expected = function(X) if name != "clip" else np.clip(X, -1, None) + X.clip(0, 1)
+    assert_agrees(function(tc.asarray(X, device="cpu")).numpy(), expected)
+    assert_agrees(tc.compile(function, device="cpu")(X), expected)
+
+
+@pytest.mark.parametrize(
+    "ufunc", [x for x in numpy_dispatch._OURS if isinstance(x, np.ufunc) and not x.signature]
+)
+def test_each_ufunc_is_the_operator_of_its_name(ufunc):
+    takes_floats = any(types.startswith("f") for types in ufunc.types)
+    operands = np.array([[1, 2, 5], [3, 2, 1]], "float32" if takes_floats else "int32")
+    result = ufunc(*tc.asarray(operands, device="cpu")[: ufunc.nin])
+    assert_agrees(result.numpy(), ufunc(*operands[: ufunc.nin]))
+
+
+def test_results_stay_on_the_device_or_go_to_out(backend):
+    t, total = tc.asarray(X, device=backend), X.copy()
+    assert np.add(X, t).device == backend
+    assert np.add(t, t, out=t) is t
+    total += t
+    assert_agrees(total, 3 * X)
+
+
+def test_a_trace_of_ufuncs_is_fused_for_any_size():
+    model = tc.compile(lambda x: np.maximum(np.exp(x) - 1, 0) / np.var(x, ddof=1), device="cpu")
+    for x in (X, X[:2], X[:1]):
+        assert_agrees(model(x), np.maximum(np.exp(x) - 1, 0) / np.var(x, ddof=1))
+    assert len(model._traces) == 1
+    assert any({"exp", "maximum"} <= set(step.fused) for step in model.plan(X).steps)
+
+
+def test_what_tentacl_lacks_runs_in_numpy(backend):
+    t = tc.asarray(X, device=backend)
+    assert_agrees(np.arctan2(t, 1), np.arctan2(X, 1))
+    assert_agrees(np.median(t, 0), np.median(X, 0))
+    assert_agrees(t.sum(0, initial=5), X.sum(0, initial=5))
+    assert_agrees(np.exp(t, dtype="float64"), np.exp(X, dtype="float64"))
+    assert np.allclose(t, X)
+
+
+def test_numpy_never_writes_to_a_copy(opencl):
+    t = tc.asarray(X, device=opencl)
+    for write in (lambda: np.copyto(t, 0), lambda: np.tan(X, out=t), lambda: np.add.at(t, 0, 1)):
+        with pytest.raises((ValueError, TypeError), match=r"read-only|in place"):
+            write()
+    on_cpu = t.to("cpu")
+    np.copyto(on_cpu, 7)
+    assert set(on_cpu.numpy().flat) == {7}
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [(np.tan, "np.tan cannot be"), (lambda x: x.sum(initial=1), "np.sum with initial cannot be")],
+)
+def test_what_tentacl_lacks_cannot_be_traced(function, message):
+    with pytest.raises(TypeError, match=message):
+        tc.compile(function, device="cpu")(X)
