@@ -336,9 +336,67 @@ def test_the_limits_grow_with_the_inputs(monkeypatch):
 def test_loops_that_data_keeps_going_share_one_count_of_trips(monkeypatch):
     monkeypatch.setattr(limits.TRIPS, "base", 1000)
     model = tc.load(content(nested_loops(2, 40, "Equal(v{d}, v{d})")), "cpu")
-    with pytest.raises(tc.ModelError, match="1,005 loop trips, but the limit is 1,004"):
-        model(ONE)
+    with pytest.raises(tc.ModelError, match="1,014 loop trips, but the limit is 1,013"):
+        model(ONE)  # Its weights have 9 bytes, and its input 4.
     assert np.isnan(model(ONE * np.nan))
+
+
+def test_a_small_file_gets_few_trips_and_one_with_weights_more(monkeypatch):
+    with pytest.raises(tc.ModelError, match="loop trips, but the limit is 65,549"):
+        tc.load(content(nested_loops(1, 1 << 62, "Equal(v{d}, v{d})")), "cpu")(ONE)
+    monkeypatch.setattr(limits.TRIPS, "base", 100)
+    larger = nested_loops(1, 1001, "Equal(v{d}, v{d})")
+    larger.graph.initializer.append(numpy_helper.from_array(f32(250), "w"))
+    assert tc.load(content(larger), "cpu")(ONE) == -1
+
+
+OUTER = "c = Unsqueeze(x, one) p = Mul(c, x) "
+
+
+@pytest.mark.parametrize(
+    ("limit", "nodes", "size"),
+    [
+        (limits.LIVE_BYTES, OUTER + "y = Softmax(p)", 1 << 20),
+        (limits.WORK, OUTER + "y = MatMul(p, p)", 1 << 14),
+        (limits.STEPS, "e = Mul(x, w) r = Tile(e, times) t = Transpose(r) y = GRU(t, k, k)", 999),
+    ],
+    ids=["bytes", "operations", "steps"],
+)
+def test_the_sizes_of_each_call_are_checked(limit, nodes, size):
+    weights = {"one": ints(1), "w": f32(1, 1, 1), "k": f32(1, 3, 1), "times": ints(1, 1, 1000)}
+    model = tc.load(content(graph_of(nodes, "float[n] x", **weights)), "cpu")
+    for call in (model, model.plan):
+        with pytest.raises(tc.ModelError, match=limit.what):
+            call(np.ones(size, "f"))
+    assert np.isfinite(model(ONE)).all()
+
+
+def test_only_tensors_that_live_together_count_and_only_in_a_file(monkeypatch):
+    monkeypatch.setattr(limits, "LIVE_BYTES", limits.Limit("bytes", 12_000))
+    nodes = chain("v0 = Neg(x)", "v{j} = Softmax(v{i})", 20)
+    model = tc.load(content(graph_of(nodes, "float[n] x")), "cpu")
+    assert model(f32(1000)).shape == (1000,)
+    with pytest.raises(tc.ModelError, match="the limit is 12,000"):
+        model(f32(2000))
+    assert tc.compile(tc.softmax, "cpu")(f32(9000)).shape == (9000,)
+
+
+@pytest.mark.parametrize("has_a_loop", [False, True])
+def test_a_state_cannot_grow_for_ever(has_a_loop, monkeypatch):
+    monkeypatch.setattr(limits.LIVE_BYTES, "base", 1 << 16)
+    graph = Subgraph()
+    state.initialize(graph, total=X)
+    past = apply(graph, "READ_VARIABLE", state.handle(graph))
+    graph.record.tensors[past].shapeSignature = [-1]
+    doubled = apply(graph, "CONCATENATION", past, past)
+    graph.operator("ASSIGN_VARIABLE", [state.handle(graph), doubled], [])
+    count = graph.input(COUNT)
+    loop = state.counting_loop(graph, count, [], [], lambda *_: ()) if has_a_loop else [count]
+    model = tc.load(content(graph.finish(doubled, loop[-1])), "cpu")
+    with pytest.raises(tc.ModelError, match=limits.LIVE_BYTES.what):
+        [model(COUNT + 1) for _ in range(20)]
+    model.reset()
+    assert model(COUNT + 1)[0].shape == (6,)
 
 
 def test_shape_arithmetic_wraps_as_int64_does():

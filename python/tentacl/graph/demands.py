@@ -1,13 +1,15 @@
 """What the nodes from a model file would take to run, against the limits."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tentacl._core.dims import Dim, Sizes
 from tentacl._core.native import Definition
 from tentacl.graph import limits
-from tentacl.graph.graph import CONTROL, Node
+from tentacl.graph.graph import CONTROL, Graph, Node
+from tentacl.graph.instance import Instance
 from tentacl.graph.value import Value
 from tentacl.graph.views import VIEWS
 
@@ -20,6 +22,10 @@ SMALL_SIZE = 2
 def extent(shape: Iterable[int]) -> int:
     """The count of elements, as if no axis were empty. Code may still loop over the others."""
     return math.prod([max(size, 1) for size in shape])
+
+
+def nbytes(arrays: Sequence[Any]) -> int:
+    return sum(x.size * x.dtype.itemsize for x in arrays)
 
 
 def _size(sizes: Sizes, dim: Dim) -> int:
@@ -76,6 +82,8 @@ def check_demands(
         for result in node.results:
             live[result] = bytes_of(result, sizes)
             memory.spend(live[result])
+        for inner in node.layers[:-1]:
+            memory.expect(bytes_of(inner.result, sizes))
         for x in (*node.values, *node.results):
             if last_reader.get(x, node) is node and x not in kept:
                 memory.spent -= live.pop(x, 0)
@@ -86,3 +94,23 @@ def check_demands(
         for body in node.parameters.get("bodies", ()):
             check_demands(body.nodes, body.outputs, sizes, scale)
     limits.LIVE_BYTES.check(sum(bytes_of(x, sizes) for x in outputs), scale)
+
+
+class Demands:
+    """The same check for each new plan of one graph, at a small part of the cost of binding it."""
+
+    def __init__(self, graph: Graph) -> None:
+        results = [x for node in graph.nodes for y in (node, *node.layers) for x in y.results]
+        # A network has many tensors, but of few shapes.
+        self._counts = Counter((x.shape, x.dtype.itemsize) for x in (*results, *graph.outputs))
+
+    def check(self, instance: Instance, scale: limits.Scale) -> None:
+        graph, sizes, defined = instance.graph, instance.sizes, instance.definitions
+        limits.WORK.check(max([each.flops for each in defined.values()], default=0), scale)
+        limits.STEPS.check(sum([steps_of(*each, sizes) for each in defined.items()]), scale)
+        total = sum(
+            count * itemsize * extent(sizes.resolve(shape))
+            for (shape, itemsize), count in self._counts.items()
+        )
+        if total > limits.LIVE_BYTES.at(scale):  # Only then does it matter which live together.
+            check_demands(graph.nodes, graph.outputs, sizes, scale)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from tentacl._core.native import Plan, Shortcut, Tensor, call, get_device, signature, to_tensor
+from tentacl.graph.demands import nbytes
 from tentacl.graph.flow import Body, Flow
 from tentacl.graph.graph import CONTROL, Graph
 from tentacl.graph.interface import Inputs, matched_sizes, port_of
+from tentacl.graph.limits import Scale
 from tentacl.graph.passes import Precision
 from tentacl.graph.placement import DevicesLike, requested_devices
 from tentacl.graph.stage import Run, Setting, Stage, collector_paused
@@ -48,6 +50,7 @@ class Executable:
         self._tuned: set[object] | None = (
             set() if tune and self.devices != [get_device("cpu")] else None
         )
+        self.weight_bytes: int | None = None  # Of its file. With that, each plan has limits.
         self.inputs, self.structure = Inputs(dict(inputs)), structure
         self.outputs = list(map(port_of, leaf_names(structure), outputs))
         self.is_flat = all(child is LEAF for child in structure.children)
@@ -128,7 +131,9 @@ class Executable:
                 f"{self.inputs}"
             )
         device = next((x.device for x in given if isinstance(x, Tensor)), None)
-        return Setting(sizes, device, 0 if device else len(self.outputs), self.inputs)
+        # The states do not count, or one that grows would raise its own limit.
+        scale = None if self.weight_bytes is None else Scale(self.weight_bytes, nbytes(given))
+        return Setting(sizes, device, 0 if device else len(self.outputs), self.inputs, scale)
 
 
 def _as_array(x: Any, dtype: np.dtype[Any]) -> Any:

@@ -8,8 +8,6 @@ outer values that it reads, which are also the node's last operands.
 - loop (limit, condition, *carried, *outer): runs a body from (count, *carried, *outer) to
   (condition, *carried, *collected). Its results are the carried values, and the others stacked.
   `parameters["sure_trips"]` counts those that it makes whatever the data, with its inner loops'.
-
-Each also has `parameters["weights"]`, the bytes of its file's weights, with which the limits grow.
 """
 
 from collections.abc import Sequence
@@ -21,7 +19,7 @@ import numpy as np
 from tentacl._core.dims import Dim, Sizes
 from tentacl._core.native import Device, Plan, Tensor, signature
 from tentacl.graph import limits
-from tentacl.graph.demands import check_demands
+from tentacl.graph.demands import nbytes
 from tentacl.graph.graph import CONTROL, Graph, Node
 from tentacl.graph.passes import Precision
 from tentacl.graph.stage import Run, Setting, Stage
@@ -47,10 +45,6 @@ class _Call:
     def __init__(self, scale: limits.Scale, log: dict[Stage, Run] | None) -> None:
         self.scale, self.log = scale, log
         self.trips = limits.Budget(limits.TRIPS, scale)
-
-
-def nbytes(arrays: Sequence[Any]) -> int:
-    return sum(x.size * x.dtype.itemsize for x in arrays)
 
 
 def _host(x: Any) -> Any:
@@ -93,9 +87,6 @@ class Flow:
     def __init__(self, body: Body, devices: list[Device] | None, precision: Precision) -> None:
         graph = Graph(nodes=body.nodes).extract(body.inputs, body.outputs)
         self._inputs, self._outputs = graph.inputs, graph.outputs
-        self._weights = max(
-            (x.parameters["weights"] for x in graph.nodes if x.op in CONTROL), default=0
-        )
         self._pieces: list[_Piece] = []
         needed = {x for x in graph.outputs if x.constant is None}
         runs = groupby(reversed(graph.nodes), lambda node: node if node.op in CONTROL else None)
@@ -119,7 +110,7 @@ class Flow:
         self, inputs: Sequence[Any], setting: Setting, log: dict[Stage, Run] | None
     ) -> list[Any]:
         """Return arrays and Tensors, which may be inputs or constants. `log` gets first runs."""
-        return self._run(inputs, setting, _Call(limits.Scale(self._weights, nbytes(inputs)), log))
+        return self._run(inputs, setting, _Call(setting.scale or limits.Scale(), log))
 
     def _run(self, inputs: Sequence[Any], setting: Setting, call: _Call) -> list[Any]:
         symbols = dict(setting.symbols)
@@ -132,7 +123,7 @@ class Flow:
             if isinstance(work, Stage):
                 key = (signature(given), setting.tensor_device, *symbols.values())
                 if (plan := work.plans.get(key)) is None:
-                    plan = _new_plan(work, key, given, setting, call.scale)
+                    plan = _new_plan(work, key, given, setting)
                 made = plan.run(given)
                 if call.log is not None:
                     call.log.setdefault(
@@ -153,12 +144,9 @@ class Flow:
         return [data.get(x, x.constant) for x in self._outputs]
 
 
-def _new_plan(
-    stage: Stage, key: object, inputs: tuple[Any, ...], setting: Setting, scale: limits.Scale
-) -> Plan:
+def _new_plan(stage: Stage, key: object, inputs: tuple[Any, ...], setting: Setting) -> Plan:
     """Its sizes come from data, so they may be any numbers."""
     try:
-        check_demands(stage.graph.nodes, stage.graph.outputs, Sizes(setting.symbols), scale)
         return stage.add_plan(key, inputs, setting)
     except (TypeError, ArithmeticError) as error:
         raise ValueError(f"a size that the model has computed is not valid: {error}") from error

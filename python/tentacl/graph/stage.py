@@ -9,8 +9,10 @@ from weakref import WeakValueDictionary
 from tentacl._core.dims import Dim, Sizes
 from tentacl._core.native import Device, Plan, Resources
 from tentacl.graph.binding import Binding, Observer, bind
+from tentacl.graph.demands import Demands
 from tentacl.graph.graph import Graph
 from tentacl.graph.instance import Instance
+from tentacl.graph.limits import Scale
 from tentacl.graph.locks import new_lock
 from tentacl.graph.passes import Precision, optimize
 from tentacl.graph.placement import Placement, Preference, automatic_preference
@@ -43,12 +45,13 @@ class Setting(NamedTuple):
     tensor_device: Device | None  # That of the caller's Tensors.
     arrays: int  # How many of the first results are arrays. The others are Tensors.
     expectation: object  # Printed after an error in the sizes.
+    scale: Scale | None  # Of the limits, which only a model from a file has.
 
 
 class Stage:
     def __init__(self, graph: Graph, devices: list[Device] | None, precision: Precision) -> None:
         optimize(graph, precision)
-        self.graph, self._devices = graph, devices
+        self.graph, self._devices, self._demands = graph, devices, Demands(graph)
         self.plans: dict[object, Plan] = {}
         self._resources = Resources()
         self._lock = new_lock(repair=self._resources.abandon_constants)
@@ -78,6 +81,8 @@ class Stage:
             shapes = ", ".join(str(x.shape) for x in inputs)
             kind = IndexError if isinstance(error, IndexError) else ValueError
             raise kind(f"{error}, for inputs of {shapes}; {setting.expectation}") from None
+        if setting.scale:
+            self._demands.check(instance, setting.scale)
         preference = (
             Preference(self._devices, "asked for")
             if self._devices

@@ -12,6 +12,7 @@ from tentacl._core.dims import Dim, Size, differ, same
 from tentacl._core.errors import UnsupportedError
 from tentacl.graph import limits
 from tentacl.graph.flow import Body
+from tentacl.graph.graph import Node
 from tentacl.graph.value import Value
 from tentacl.importers.replay import Replay
 from tentacl.ops.joining import stack
@@ -57,9 +58,8 @@ def _add_node(
         used = [*(x for node in nodes for x in node.values), *outputs]
         outer |= dict.fromkeys(x for x in used if x not in own and x.constant is None)
     closed = tuple(body._replace(inputs=[*body.inputs, *outer]) for body in bodies)
-    replay.graph.append(
-        replay.control_node(op, (*operands, *outer), results, bodies=closed, **parameters)
-    )
+    given = {"bodies": closed, **parameters}
+    replay.graph.append(Node(op, (*operands, *outer), given, tuple(results)))
 
 
 def _common(replay: Replay, a: Value, b: Value) -> Value:

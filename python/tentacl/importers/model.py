@@ -57,6 +57,7 @@ def _build(
             replay.network.output(port.name, value)
         replay.graph.nodes[:0] = replay.graph.first_nodes
         model = replay.network.compile(device, precision, tune=tune)
+    model._executable.weight_bytes = source.weight_bytes
     guarded = set(symbols_in(tuple(replay.guards)))
     elements = {i: each for i, each in replay.elements.items() if guarded.intersection(each)}
     return _Variant(model, replay.guards, elements)

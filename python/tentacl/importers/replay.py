@@ -20,8 +20,7 @@ from tentacl._core.dims import Dim, Size, Sizes, dims_in
 from tentacl._core.errors import ModelError, UnsupportedError
 from tentacl._core.native import Tensor, well_stored
 from tentacl.graph import limits
-from tentacl.graph.demands import MISFITS, SMALL_SIZE, bytes_of, check_demands, extent
-from tentacl.graph.flow import nbytes
+from tentacl.graph.demands import MISFITS, SMALL_SIZE, bytes_of, check_demands, extent, nbytes
 from tentacl.graph.graph import Node
 from tentacl.graph.interface import Inputs
 from tentacl.graph.network import DeclaredShape, Network
@@ -274,13 +273,7 @@ class Replay:
         return objects(symbols).reshape(shape)
 
     def _reading(self, value: Value, symbols: Symbolic) -> Node:
-        return self.control_node("read", (value,), (), bodies=(), symbols=tuple(symbols.flat))
-
-    def control_node(
-        self, op: str, operands: Sequence[Value], results: Sequence[Value], **parameters: Any
-    ) -> Node:
-        parameters["weights"] = self.graph.scale.weights
-        return Node(op, tuple(operands), parameters, tuple(results))
+        return Node("read", (value,), {"bodies": (), "symbols": tuple(symbols.flat)}, ())
 
     def check_demands(self, outputs: Sequence[Value]) -> None:
         """Raise if this call would pass a limit, or without one, if even small inputs would."""
