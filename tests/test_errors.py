@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tentacl as tc
+from checks import guarded
 
 
 def z(*shape, dtype="float32"):
@@ -126,6 +127,38 @@ def test_a_bad_index_with_no_out(index, variant, device, force):
     with pytest.raises(IndexError, match=r"^take_along_axis: .*axis 1 with size 3"):
         tc.take_along_axis(z(2, 3), [[0, -3], [index, 2]], 1, device=device)
     assert not tc.take_along_axis(z(2, 3), [[0, -3], [1, 2]], 1, device=device).any()
+
+
+INDEX_DTYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+# From x of (3, 4), indices of (3, 1), and an `out` of the shape beside it.
+INDEXING = {
+    "take": (lambda x, i, out: tc.take(x, i, 0, out=out), (3, 1, 4)),
+    "take_along_axis": (lambda x, i, out: tc.take_along_axis(x, i, 0, out=out), (3, 4)),
+    "gather_nd": (lambda x, i, out: tc.gather_nd(x, i, out=out), (3, 4)),
+    "scatter_nd": (lambda x, i, out: tc.scatter_nd(x, i, x, out=out), (3, 4)),
+}
+
+
+@pytest.mark.parametrize("name", INDEXING)
+def test_an_index_out_of_range_touches_nothing_else(name, backend):
+    function, shape = INDEXING[name]
+    (x, x_is_intact), (out, out_is_intact) = (guarded(s, "f", backend) for s in ((3, 4), shape))
+    x[...] = out[...] = 1
+    # On OpenCL each dtype is another kernel to build.
+    for dtype in INDEX_DTYPES if backend == "cpu" else ("int64", "uint64", "int8"):
+        least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+        # Some are in range once they are cut to fewer bits, or multiplied by a stride.
+        wrapping = [sign * 2**bits + 1 for bits in (8, 16, 30, 32, 60, 62, 63) for sign in (1, -1)]
+        for index in {3, -4, least, most, most - 1, *wrapping} - {0}:
+            if least <= index <= most:
+                indices = tc.asarray(np.array([[0], [index], [2]], dtype), device=backend)
+                with pytest.raises(IndexError, match=f"^{name}: .*out of bounds"):
+                    function(x, indices, out).numpy()
+                # The borders have 77, which would show here if it had been read.
+                assert set(out.numpy().flat) <= {0, 1}
+        x_is_intact(), out_is_intact()
+    indices = tc.asarray(np.array([[0], [-2], [2]]), device=backend)
+    assert (function(x, indices, out).numpy() == 1).all()
 
 
 def test_bad_devices(opencl):

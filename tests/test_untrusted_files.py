@@ -399,6 +399,14 @@ def test_a_state_cannot_grow_for_ever(has_a_loop, monkeypatch):
     assert model(COUNT + 1)[0].shape == (6,)
 
 
+@pytest.mark.parametrize("n", [2**31, 2**32, 2**62, 2**63 - 1])
+@pytest.mark.parametrize("node", ["OneHot(x, n, pair)", "Tile(x, both)", "Expand(x, both)"])
+def test_a_size_that_would_overflow_is_refused(node, n):
+    weights = {"n": ints(n), "pair": f32(2), "both": ints(n, n)}
+    with pytest.raises(tc.ModelError, match=r"the limit is|63 bits|too (large|big)"):
+        tc.load(content(graph_of(f"y = {node}", "int64[1, 1] x", **weights)), "cpu")
+
+
 def test_shape_arithmetic_wraps_as_int64_does():
     nodes = chain("v0 = Shape(x)", "v{j} = Mul(v{i}, v{i})", 50)
     model = tc.load(content(graph_of(nodes, "float[n] x")), "cpu")
