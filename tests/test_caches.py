@@ -1,7 +1,10 @@
 """The folder of compiled programs."""
 
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -12,9 +15,9 @@ from test_process import run
 def add(opencl, tmp_path):
     """Adds in a new process, and returns each entry with its inode."""
 
-    def function(before="", folder=tmp_path):
+    def function(before="", folder=tmp_path, **environment):
         code = f"{before}\nprint(tc.add([1], [2], device='{opencl}'))"
-        assert run(code, TENTACL_CACHE_DIR=folder).endswith("[3]")
+        assert run(code, TENTACL_CACHE_DIR=folder, **environment).endswith("[3]")
         return {path: path.stat().st_ino for path in tmp_path.glob("programs/*")}
 
     return function
@@ -57,6 +60,16 @@ def test_a_folder_that_cannot_be_made_or_written_is_no_error(add, tmp_path):
     assert add(folder=tmp_path / "file") == {}
     (tmp_path / "programs").mkdir(mode=0o500)
     assert len(add()) == (os.geteuid() == 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it preloads a library")
+def test_a_full_folder_is_no_error_and_keeps_no_part_of_an_entry(add, tmp_path):
+    """The disk is full for this folder alone, since the driver's compiler writes files too."""
+    source, library = Path(__file__).parent / "native" / "full_disk.cpp", tmp_path / "full.so"
+    subprocess.run(["c++", "-shared", "-fPIC", source, "-o", library], check=True)
+    assert add(LD_PRELOAD=f"{os.environ.get('LD_PRELOAD', '')} {library}") == {}
+    assert (tmp_path / "programs").is_dir()
+    assert len(add()) == 1
 
 
 def test_eight_processes_may_start_at_once(add, tmp_path):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from test_process import run
+from test_service import LONG_SERVICE
 
 TESTS = Path(__file__).parent
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the library is built for Linux")
@@ -14,6 +15,7 @@ PRELUDE = """
         import ctypes, sys
         driver = ctypes.CDLL(os.environ["TENTACL_OPENCL_LIBRARY"])
         driver.fail_after.argtypes = ctypes.c_int64, ctypes.c_int32
+        driver.leave_memory.argtypes = ctypes.c_int64, ctypes.c_bool
         driver.fail_after.restype = ctypes.c_bool
         device, rng = os.environ["TENTACL_DEVICE"], np.random.default_rng(0)
 """
@@ -123,6 +125,53 @@ def test_long_transforms_fit_small_local_memory(behind):
         print("right")
     """
     assert behind(code, "discrete") == "right"
+
+
+@pytest.mark.parametrize("memory", ["shared", "discrete"])
+def test_a_full_device_is_a_memory_error_and_the_next_call_works(memory, behind):
+    code = """
+        x = np.ones((1024, 1024), "f")  # Of 4 MiB.
+        model = tc.compile(lambda t: (t + t)[::-1] + t)
+        jobs = [
+            lambda: tc.asarray(x).numpy() * 3,
+            lambda: tc.full(x.shape, 3.0).numpy(),
+            lambda: tc.add(x, 2),
+            lambda: model(x),
+            lambda: tc.compile(lambda t: t + x)(2 * x),
+        ]
+
+        def outcomes():
+            for job in jobs:
+                try:
+                    yield "right" if (job() == 3).all() else "wrong"
+                except MemoryError:
+                    yield "full"
+
+        def hoard():
+            kept = []
+            try:
+                while len(kept) < 100:
+                    kept.append(tc.full(1 << 18, float(len(kept))))
+            except MemoryError:
+                return kept
+
+        assert {*outcomes()} == {"right"}
+        for is_lazy in (False, True):
+            tc.synchronize()
+            tc.empty_cache()
+            driver.leave_memory(40 << 20, is_lazy)
+            kept = hoard()
+            print(len(kept), *{*outcomes()}, end=" ")
+            del kept[2:]  # To the pool, which has to be emptied for buffers of other sizes.
+            print(*{*outcomes()}, *np.unique(kept.pop().numpy()))
+            del kept
+    """
+    assert behind(code, memory).splitlines() == ["40 full right 1.0"] * 2
+
+
+def test_memory_buffers_and_events_stay_flat(behind):
+    code = f"        objects = driver.live_objects{LONG_SERVICE}"
+    assert behind(code, "discrete") == "calls shapes loads"
 
 
 def test_what_is_past_the_limits_is_refused(behind):

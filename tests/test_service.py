@@ -149,44 +149,58 @@ def test_ctrl_c_ends_one_long_kernel_on_the_cpu():
     assert run(INTERRUPTED + code) == "interrupted\n2.0"
 
 
-@linux_only
-def test_memory_stays_flat(backend):
-    code = """
-        import gc
+# It needs `objects()`, which counts what the driver holds. A server never calls empty_cache.
+LONG_SERVICE = """
+        import gc, itertools
+        from onnx import numpy_helper, parser
+        from tentacl.graph import stage
+
         w, x = np.ones((64, 64), "f"), tc.zeros(64)
         shared = tc.compile(lambda x: tc.relu(x @ w))
+        proto = parser.parse_model(
+            '<ir_version: 8, opset_import: ["" : 17]> g (float[64] x) => (y) { y = MatMul(x, w) }'
+        )
+        proto.graph.initializer.append(numpy_helper.from_array(np.ones((64, 2048), "f"), "w"))
+        file, serials = proto.SerializeToString(), itertools.count()
+        stage._PLAN_BYTES = 64 << 10  # So that plans come and go, as with endless shapes.
 
         def calls():
             for _ in range(500):
                 (x + x + x + x + x + x + x + x + x + x + x).numpy()
 
         def shapes():
-            for rows in np.random.randint(1, 300, 500):
+            for rows in [*range(1, 251), *range(250, 0, -1)]:
                 shared(np.ones((rows, 64), "f"))
 
-        def models():
-            for _ in range(10):
-                large = np.random.rand(64, 8192).astype("f")
-                tc.compile(lambda x: x @ large)(w[0])
+        def loads():
+            for _ in range(10):  # Each has other weights, so that no cache can share them.
+                weight = np.float32(next(serials))
+                data = file.replace(w[0].tobytes(), weight.tobytes() * 64)
+                assert tc.load(data)(w[0])[0] == 64 * weight
 
         def state():
             gc.collect()
             tc.synchronize()
-            tc.empty_cache()
             pages = int(open("/proc/self/statm").read().split()[1])
-            return pages * os.sysconf("SC_PAGE_SIZE"), tc.memory_stats()
+            return pages * os.sysconf("SC_PAGE_SIZE"), tc.memory_stats(), objects()
 
-        for job in (calls, shapes, models):
-            for _ in range(4):
+        for job in (calls, shapes, loads):
+            for _ in range(3):
                 job()
-            resident, stats = state()
+            before = state()
             for _ in range(20):
                 job()
-            later, same = state()
-            print(job.__name__, later - resident < 8 << 20, same == stats, stats.pooled_bytes)
-    """
-    lines = run(code, TENTACL_DEVICE=backend).splitlines()
-    assert lines == [f"{job} True True 0" for job in ("calls", "shapes", "models")]
+            after = state()
+            assert after[0] - before[0] < 2 << 20 and after[1:] == before[1:], (job, before, after)
+            print(job.__name__, end=" ")
+"""
+
+
+@linux_only
+def test_memory_stays_flat_on_the_cpu():
+    """Over 100,000 calls, 10,000 runs and 200 loads. test_drivers.py has the same for OpenCL."""
+    code = f"        objects = int{LONG_SERVICE}"
+    assert run(code, TENTACL_DEVICE="cpu") == "calls shapes loads"
 
 
 def test_empty_cache_frees_what_a_model_keeps(backend):

@@ -1,13 +1,17 @@
 // An OpenCL library that forwards to the real one, but can fail any call, and with
-// FAULTY_OPENCL_MEMORY set to "shared" or "discrete" reports and enforces small limits.
+// FAULTY_OPENCL_MEMORY set to "shared" or "discrete" reports and enforces small limits. It can also
+// run out of memory.
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 #include "opencl/api.h"
 
@@ -28,6 +32,52 @@ Function* real(const char* name) {
   static void* const library = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
   return reinterpret_cast<Function*>(dlsym(library, name));
 }
+
+// A buffer takes its share of the device's memory when it is created, or lazily when first used.
+struct Heap {
+  std::mutex mutex;
+  std::map<_cl_mem*, int64_t> waiting, placed;  // With their bytes.
+  std::vector<_cl_mem*> arguments;              // Of the next launch; some are just numbers.
+  int64_t used = 0, total = INT64_MAX;
+  bool is_lazy = false;
+
+  bool place(_cl_mem* buffer) {
+    const auto found = waiting.find(buffer);
+    if (found == waiting.end()) return true;
+    if (found->second > total - used) return false;
+    used += found->second;
+    placed.insert(waiting.extract(found));
+    return true;
+  }
+
+  // Whether there is room for the call with these parameters.
+  bool admits(_cl_context*, uint64_t, size_t bytes, void*, int32_t*) {
+    return is_lazy || int64_t(bytes) <= total - used;
+  }
+  bool admits(_cl_kernel*, uint32_t index, size_t size, const void* value) {
+    if (index == 0) arguments.clear();
+    if (value && size == sizeof(_cl_mem*)) std::memcpy(&arguments.emplace_back(), value, size);
+    return true;
+  }
+  bool admits(_cl_command_queue*, _cl_kernel*, auto...) {
+    return std::ranges::all_of(arguments, [&](_cl_mem* buffer) { return place(buffer); });
+  }
+  bool admits(_cl_command_queue*, _cl_mem* buffer, auto...) { return place(buffer); }
+  bool admits(auto...) { return true; }
+
+  void add(_cl_mem* buffer, int64_t bytes) {
+    const std::lock_guard lock(mutex);
+    waiting[buffer] = bytes;
+    if (!is_lazy) place(buffer);
+  }
+
+  void remove(_cl_mem* buffer) {
+    const std::lock_guard lock(mutex);
+    waiting.erase(buffer);
+    if (const auto entry = placed.extract(buffer)) used -= entry.mapped();
+  }
+};
+Heap& heap = *new Heap;  // Never destroyed, since a thread may call during exit.
 
 // Results are read as the low bytes of a 64-bit number.
 void limit_answer(uint32_t what, size_t size, void* answer) {
@@ -82,6 +132,8 @@ Result forward(Args... args) {
   const std::tuple given{args...};
   const auto last = std::get<kCount - 1>(given);
   int32_t status = memory ? refusal(args...) : 0;
+  if (const std::lock_guard lock(heap.mutex); !status && !heap.admits(args...))
+    status = cl::MEM_OBJECT_ALLOCATION_FAILURE;
   if (!kCall.starts_with("clRelease") && calls_left-- == 0) status = planned_status;
   if constexpr (std::is_pointer_v<Result>) {
     if (status) return *last = status, nullptr;
@@ -90,7 +142,11 @@ Result forward(Args... args) {
   }
 
   static auto* const function = real<Result(Args...)>(kName);
+  if constexpr (kCall == "clReleaseMemObject") heap.remove(last);
   const Result result = function(args...);
+  if constexpr (kCall == "clCreateBuffer") {
+    if (result) heap.add(result, std::get<2>(given));
+  }
   if constexpr (kCall.starts_with("clCreate")) live += result != nullptr;
   if constexpr (kCall.starts_with("clRelease")) --live;
   if constexpr (std::is_same_v<decltype(last), _cl_event** const>) live += last && !result;
@@ -115,6 +171,13 @@ TENTACL_CL_FUNCTIONS(DEFINE)
 bool fail_after(int64_t calls, int32_t status) {
   planned_status = status;
   return calls_left.exchange(calls) < 0;
+}
+
+// From now on, buffers may take only this many bytes more than they do.
+void leave_memory(int64_t bytes, bool is_lazy) {
+  const std::lock_guard lock(heap.mutex);
+  heap.total = heap.used + bytes;
+  heap.is_lazy = is_lazy;
 }
 
 // Contexts, queues, buffers, programs, kernels and events.
