@@ -1,6 +1,7 @@
 """All of a model but its state, shared by clones and threads."""
 
-from collections.abc import Mapping, Sequence
+import copy
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,8 @@ class Executable:
         tune: bool,
     ) -> None:
         check_precision(precision)
-        self.devices = requested_devices(device, source)
-        if self.devices is None:
-            get_device("auto")  # Starts OpenCL now, not in the middle of some later call.
-        # The signatures that have been tuned for, or None if none is to be.
-        self._tuned: set[object] | None = (
-            set() if tune and self.devices != [get_device("cpu")] else None
-        )
+        self._request = copy.copy(device), set(source.named_devices), tune
+        self._find_devices()
         self.weight_bytes: int | None = None  # Of its file. With that, each plan has limits.
         self.inputs, self.structure = Inputs(dict(inputs)), structure
         self.outputs = list(map(port_of, leaf_names(structure), outputs))
@@ -57,14 +53,40 @@ class Executable:
         self._sources, results = [*inputs.values(), *states], [*outputs, *states.values()]
         self._result_dtypes = [x.dtype for x in results]
         self._work: Stage | Flow
-        # By the inputs' signature; empty unless one plan is the whole run.
-        self.plans: dict[object, Plan] = {}
         if any(node.op in CONTROL for node in source.nodes):
-            self._work = Flow(Body(self._sources, source.nodes, results), self.devices, precision)
+            self._work = Flow(Body(self._sources, source.nodes, results), precision)
         else:
-            self._work = Stage(source.extract(self._sources, results), self.devices, precision)
-            self.plans = self._work.plans
-        self.shortcut = Shortcut(self.plans if self.is_flat else {}, inputs, structure.keys)
+            self._work = Stage(source.extract(self._sources, results), precision)
+        self._find_plans()
+
+    def _find_devices(self) -> None:
+        device, named, tune = self._request
+        self.devices = requested_devices(device, Graph(named_devices=named))
+        if self.devices is None:
+            get_device("auto")  # Starts OpenCL now, not in the middle of some later call.
+        # The signatures that have been tuned for, or None if none is to be.
+        self._tuned: set[object] | None = (
+            set() if tune and self.devices != [get_device("cpu")] else None
+        )
+
+    def _find_plans(self) -> None:
+        # By the inputs' signature; empty unless one plan is the whole run.
+        self.plans: dict[object, Plan] = self._work.plans if isinstance(self._work, Stage) else {}
+        flat_plans = self.plans if self.is_flat else {}
+        self.shortcut = Shortcut(flat_plans, self.inputs.values, self.structure.keys)
+
+    def __getstate__(self) -> dict[str, Any]:
+        local = ("devices", "_tuned", "plans", "shortcut")
+        return {name: value for name, value in vars(self).items() if name not in local}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._find_devices()
+        self._find_plans()
+
+    def placed(self, states: Iterable[Any]) -> tuple[Tensor, ...]:
+        """Return copies of some states, on the device where they start."""
+        return tuple(to_tensor(x, None, self.devices[0] if self.devices else "cpu") for x in states)
 
     def stand_ins(self) -> tuple[Any, ...] | None:
         """Arrays of the inputs' shapes, unless any is dynamic."""
@@ -133,7 +155,8 @@ class Executable:
         device = next((x.device for x in given if isinstance(x, Tensor)), None)
         # The states do not count, or one that grows would raise its own limit.
         scale = None if self.weight_bytes is None else Scale(self.weight_bytes, nbytes(given))
-        return Setting(sizes, device, 0 if device else len(self.outputs), self.inputs, scale)
+        arrays = 0 if device else len(self.outputs)
+        return Setting(sizes, self.devices, device, arrays, self.inputs, scale)
 
 
 def _as_array(x: Any, dtype: np.dtype[Any]) -> Any:

@@ -11,13 +11,14 @@ outer values that it reads, which are also the node's last operands.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tentacl._core.dims import Dim, Sizes
-from tentacl._core.native import Device, Plan, Tensor, signature
+from tentacl._core.native import Plan, Tensor, signature
 from tentacl.graph import limits
 from tentacl.graph.demands import nbytes
 from tentacl.graph.graph import CONTROL, Graph, Node
@@ -59,13 +60,7 @@ def _learn(symbols: dict[Dim, Any], values: Sequence[Value], arrays: Sequence[An
                 symbols[size] = actual
 
 
-def _stage_of(
-    graph: Graph,
-    nodes: list[Node],
-    needed: set[Value],
-    devices: list[Device] | None,
-    precision: Precision,
-) -> _Piece:
+def _stage_of(graph: Graph, nodes: list[Node], needed: set[Value], precision: Precision) -> _Piece:
     outputs = [result for node in nodes for result in node.results if result in needed]
     # Quantised weights are unpacked where they are used, so that passes see both together.
     unpacking = {
@@ -80,11 +75,11 @@ def _stage_of(
     )
     part.prune()
     inputs = [x for x in part.uses if x not in part.producers and x.constant is None]
-    return _Piece(inputs, outputs, Stage(part.extract(inputs, outputs), devices, precision))
+    return _Piece(inputs, outputs, Stage(part.extract(inputs, outputs), precision))
 
 
 class Flow:
-    def __init__(self, body: Body, devices: list[Device] | None, precision: Precision) -> None:
+    def __init__(self, body: Body, precision: Precision) -> None:
         graph = Graph(nodes=body.nodes).extract(body.inputs, body.outputs)
         self._inputs, self._outputs = graph.inputs, graph.outputs
         self._pieces: list[_Piece] = []
@@ -92,10 +87,12 @@ class Flow:
         runs = groupby(reversed(graph.nodes), lambda node: node if node.op in CONTROL else None)
         for control, group in runs:
             if control:
-                flows = [Flow(each, devices, precision) for each in control.parameters["bodies"]]
-                piece = _Piece(control.operands, control.results, (control, flows))
+                flows = [Flow(each, precision) for each in control.parameters["bodies"]]
+                # The bodies would keep their weights as they were before the passes.
+                bare = replace(control, parameters=control.parameters | {"bodies": ()})
+                piece = _Piece(control.operands, control.results, (bare, flows))
             else:
-                piece = _stage_of(graph, list(group)[::-1], needed, devices, precision)
+                piece = _stage_of(graph, list(group)[::-1], needed, precision)
             if control or piece.outputs:
                 self._pieces.append(piece)
                 needed.update(piece.inputs)

@@ -110,8 +110,7 @@ class Network:
             precision,
             tune,
         )
-        home = executable.devices[0] if executable.devices else "cpu"
-        states = tuple(state.to(home) for state in self._initial_states.values())
+        states = executable.placed(self._initial_states.values())
         executable.bind_if_static(states)
         return Model(executable, states)
 

@@ -42,6 +42,7 @@ class Setting(NamedTuple):
     """All that a plan depends on besides its inputs' layouts."""
 
     symbols: Mapping[Dim, Any]
+    devices: list[Device] | None  # Those that were asked for; None for auto.
     tensor_device: Device | None  # That of the caller's Tensors.
     arrays: int  # How many of the first results are arrays. The others are Tensors.
     expectation: object  # Printed after an error in the sizes.
@@ -49,9 +50,15 @@ class Setting(NamedTuple):
 
 
 class Stage:
-    def __init__(self, graph: Graph, devices: list[Device] | None, precision: Precision) -> None:
+    def __init__(self, graph: Graph, precision: Precision) -> None:
         optimize(graph, precision)
-        self.graph, self._devices, self._demands = graph, devices, Demands(graph)
+        self.__setstate__(graph)
+
+    def __getstate__(self) -> Graph:
+        return self.graph
+
+    def __setstate__(self, graph: Graph) -> None:
+        self.graph, self._demands = graph, Demands(graph)
         self.plans: dict[object, Plan] = {}
         self._resources = Resources()
         self._lock = new_lock(repair=self._resources.abandon_constants)
@@ -84,8 +91,8 @@ class Stage:
         if setting.scale:
             self._demands.check(instance, setting.scale)
         preference = (
-            Preference(self._devices, "asked for")
-            if self._devices
+            Preference(setting.devices, "asked for")
+            if setting.devices
             else automatic_preference(instance, setting.tensor_device)
         )
         tensors = len(self.graph.outputs) - setting.arrays

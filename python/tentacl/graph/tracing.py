@@ -1,9 +1,12 @@
 """Models from Python functions."""
 
+import copy
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from types import FunctionType
 from typing import Any, overload
 
 from tentacl._core.dims import Dim, Size, reading_dims
@@ -109,6 +112,30 @@ class TracedModel(Model):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else functools.partial(self, instance)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Model:
+        function = copy.deepcopy(self._function, memo)  # Another one, if it is a method.
+        if function is self._function:
+            return copy.copy(self)
+        return TracedModel(function, self._device, self._precision, self._tune)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tentacl.graph.pickling import reduced
+
+        # The traces stay behind: any new shape needs the function, which has the weights too.
+        settings = self._device, self._precision, self._tune
+        return reduced(TracedModel, settings, _picklable(self._function))
+
+    @functools.cached_property
+    def _undecorated(self) -> Callable[..., Any]:
+        """The function, under the name by which this attribute is found in its module."""
+        old: Any = self._function
+        new = FunctionType(old.__code__, old.__globals__, None, old.__defaults__, old.__closure__)
+        new.__kwdefaults__ = old.__kwdefaults__
+        functools.update_wrapper(new, old)
+        new.__dict__ = vars(old).copy()  # With no reference to the old one.
+        new.__qualname__ += "._undecorated"
+        return new
+
     def __repr__(self) -> str:
         return f"<Model of {self._function!r}>"
 
@@ -168,6 +195,17 @@ class TracedModel(Model):
         return Executable(
             graph, inputs, outputs, results, {}, self._device, self._precision, self._tune
         )
+
+
+def _picklable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Pickle finds a function by its name, which `compile` as a decorator gives to the Model."""
+    if not isinstance(function, FunctionType):
+        return function
+    named: Any = sys.modules.get(function.__module__)
+    for name in function.__qualname__.split("."):
+        named = getattr(named, name, None)
+    is_taken = isinstance(named, TracedModel) and named._function is function
+    return named._undecorated if is_taken else function
 
 
 @overload

@@ -14,6 +14,9 @@ class Structure(NamedTuple):
     keys: Any = ()
     children: tuple["Structure", ...] = ()
 
+    def __reduce__(self) -> Any:
+        return "LEAF" if self is LEAF else (Structure, tuple(self))
+
 
 LEAF = Structure("leaf")
 _STATIC = "static"
@@ -49,7 +52,7 @@ def unflatten(structure: Structure, leaves: Iterator[Any]) -> Any:
     kind, keys, children = structure
     if structure is LEAF:
         return next(leaves)
-    if kind is _STATIC:
+    if kind == _STATIC:
         return keys[0]
     items = [unflatten(child, leaves) for child in children]
     if kind is dict:

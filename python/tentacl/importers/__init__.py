@@ -53,5 +53,11 @@ def load(
 
     A broken file raises ModelError. One UnsupportedError lists all operators that cannot run.
     `signature` picks one of a TFLite model's entry points. `tune` is as in `Network.compile`.
+
+    >>> import onnx.parser
+    >>> text = '<opset_import: ["" : 17]> g (float[n] x) => (float[n] y) { y = Relu(x) }'
+    >>> model = tc.load(onnx.parser.parse_model(text).SerializeToString(), "cpu")
+    >>> model(np.float32([-1, 2]))
+    array([0., 2.], dtype=float32)
     """
     return model_of(parse(file, signature), device, precision, tune)

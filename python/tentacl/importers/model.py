@@ -126,10 +126,15 @@ class VaryingModel(Model):
             return self._variants[0].model.outputs
         return [Port(*_anonymous(port)) for port in self._source.outputs]  # type: ignore[arg-type]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The graphs are built again, since their weights would be the file's a second time.
+        return self._reduced(model_of, self._source, self._device, self._precision, self._tune)
+
     def _adopt(self, model: Model) -> None:
         if self._first is None:
             self._first = model._executable
-            self._initial_states = self._states = model._initial_states
+            self._initial_states = model._initial_states
+            self._states = self._states or model._initial_states  # A pickle brings its own.
         if not self._deciding:
             self._shortcut = model._shortcut
 
