@@ -342,7 +342,7 @@ def test_loops_that_data_keeps_going_share_one_count_of_trips(monkeypatch):
 
 
 def test_a_small_file_gets_few_trips_and_one_with_weights_more(monkeypatch):
-    with pytest.raises(tc.ModelError, match="loop trips, but the limit is 65,549"):
+    with pytest.raises(tc.ModelError, match="loop trips, but the limit is 8,205"):
         tc.load(content(nested_loops(1, 1 << 62, "Equal(v{d}, v{d})")), "cpu")(ONE)
     monkeypatch.setattr(limits.TRIPS, "base", 100)
     larger = nested_loops(1, 1001, "Equal(v{d}, v{d})")

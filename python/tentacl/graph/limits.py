@@ -57,7 +57,7 @@ RANK = Limit("dimensions in a tensor", 12)  # The core's kMaxRank.
 NODES = Limit("nodes", 500_000)
 NESTING = Limit("levels of nested subgraphs and functions", 32)
 LIST = Limit("items in a list", 1 << 14)
-TRIPS = Limit("loop trips", 1 << 16, 1, 1)
+TRIPS = Limit("loop trips", 1 << 13, 1, 1)
 SEQUENCE_TRIPS = Limit("trips of a loop over a sequence", 1 << 12)
 STEPS = Limit("steps inside layers", 1 << 20, 1, 4)
 # Any number of references may lead to the same bytes, so a small file can describe a huge one.
