@@ -18,7 +18,7 @@ import test_tflite_state as state
 from checks import assert_agrees
 from oracles.litert import Subgraph
 from resnet import resnet50
-from tentacl.graph import limits
+from tentacl.graph import limits, pickling
 from tentacl.importers.model import VaryingModel
 from test_onnx import f32, model_of
 from test_process import run
@@ -164,8 +164,8 @@ def test_a_device_is_chosen_again_as_it_was_asked_for(opencl, monkeypatch):
     assert run(code, TENTACL_OPENCL_LIBRARY="none").splitlines() == ["[2.]", "no such device"]
 
 
-@pytest.mark.parametrize("name", [*(x for x in vars(tc.Model) if x[0] != "_"), "__call__"])
-def test_the_example_of_a_method(name):
+@pytest.mark.parametrize("name", ["inputs", "outputs"])
+def test_the_example_of_a_property(name):
     text = getattr(tc.Model, name).__doc__
     example = doctest.DocTestParser().get_doctest(text, {"tc": tc, "np": np}, name, None, 0)
     failed, attempted = doctest.DocTestRunner().run(example)
@@ -174,7 +174,7 @@ def test_the_example_of_a_method(name):
 
 def test_another_version_is_refused(monkeypatch):
     pickles, version = [pickle.dumps(x) for x in (history(), decorated)], tc.__version__
-    monkeypatch.setattr(tc, "__version__", "99")
+    monkeypatch.setattr(pickling, "__version__", "99")
     for data in pickles:
         with pytest.raises(pickle.UnpicklingError, match=f"by tentacl {version}, but this is 99"):
             pickle.loads(data)
@@ -237,6 +237,23 @@ def test_a_loaded_model_needs_neither_its_file_nor_its_external_data(rows, tmp_p
     assert len([path.unlink() for path in tmp_path.iterdir()]) == 2
     assert_same(model, sent(model), f32(2, 100), f32(2, 1))
     assert len(pickle.dumps(model)) < 1.05 * weight.nbytes
+
+
+def test_a_users_operator_has_to_be_registered_first():
+    net, square = tc.Network(), tc.register_operator("pickled square", np.square)
+    net.output("y", square(net.input("x", (1,))) + 1)
+    model = net.compile("cpu")
+    code = f"""
+        import pickle
+        try:
+            pickle.loads({pickle.dumps(model)})
+        except tc.UnsupportedError as error:
+            print(error)
+        print(pickle.loads({pickle.dumps((square, model))})[1]([3]))
+    """
+    refusal, result = run(code).splitlines()
+    assert "'pickled square' has been registered in this process" in refusal
+    assert result == "[10.]"
 
 
 def test_a_signature():

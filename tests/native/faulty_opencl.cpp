@@ -148,6 +148,7 @@ Result forward(Args... args) {
     if (result) heap.add(result, std::get<2>(given));
   }
   if constexpr (kCall.starts_with("clCreate")) live += result != nullptr;
+  if constexpr (kCall.starts_with("clRetain")) live += !result;
   if constexpr (kCall.starts_with("clRelease")) --live;
   if constexpr (std::is_same_v<decltype(last), _cl_event** const>) live += last && !result;
   if constexpr (kCall == "clGetDeviceInfo" || kCall == "clGetKernelWorkGroupInfo") {

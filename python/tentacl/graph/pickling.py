@@ -6,7 +6,6 @@ read. The weights stay outside it, as blocks of bytes that protocol 5 can send w
 
 import io
 import pickle
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 
 from tentacl._core.dims import Dim
 from tentacl._core.native import Definition, well_stored
+from tentacl._core.version import __version__
 from tentacl.graph.fusion import Fusion
 from tentacl.graph.graph import Graph, Node
 from tentacl.graph.stage import collector_paused
@@ -24,10 +24,6 @@ from tentacl.graph.value import Value
 
 _DIM_FIELDS = ("name", "integral", "function", "args", "inputs")
 _NO_GRAPH = Graph()  # Only tracing and the passes ask a value for its graph.
-
-
-def _version() -> str:
-    return str(sys.modules["tentacl"].__version__)
 
 
 class _Layout(NamedTuple):
@@ -154,15 +150,15 @@ def reduced(
     for dim in writer.dims:  # Each may add those that it comes from.
         writer.dump([getattr(dim, field) for field in _DIM_FIELDS])
     blocks, layouts = _as_blocks(writer.arrays)
-    return restored, (_version(), file.getvalue(), blocks, list(map(tuple, layouts)), *outside)
+    return restored, (__version__, file.getvalue(), blocks, list(map(tuple, layouts)), *outside)
 
 
 @collector_paused()
 def restored(version: str, *parts: Any) -> Any:
     """Pickles of every version name this function, so it keeps its place and first parameter."""
-    if version != _version():
+    if version != __version__:
         raise pickle.UnpicklingError(
-            f"the model was pickled by tentacl {version}, but this is {_version()}; a pickle is "
+            f"the model was pickled by tentacl {version}, but this is {__version__}; a pickle is "
             "only for sending a model to the same version, so load or compile it again"
         )
     data, blocks, layouts, *outside = parts
