@@ -95,7 +95,7 @@ class Inputs:
         return sizes
 
 
-def made_up(rng: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+def made_up(rng: "np.random.Generator", shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
     if dtype.kind in "iu" and dtype.itemsize == 1:
         return rng.integers(0, 256, shape, np.uint8).astype(dtype)
     # Wider integers are mostly indices, masks and sizes, for all of which 1 is valid.
