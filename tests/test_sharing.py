@@ -21,7 +21,10 @@ LATE_FILL = """kernel void fill(global float* x, float value) {
 
 class OnlyDLPack:
     def __init__(self, source):
-        self.__dlpack__, self.__dlpack_device__ = source.__dlpack__, source.__dlpack_device__
+        self.source = source
+
+    def __dlpack__(self, **options):
+        return self.source.__dlpack__(**options)
 
 
 def test_numpy_shares_a_cpu_tensor_and_copies_any_other(backend):
@@ -45,7 +48,11 @@ def test_dlpack_shares_memory_both_ways(dtype):
 
 
 def test_what_has_only_dlpack_is_an_operand():
-    np.testing.assert_array_equal(tc.add(OnlyDLPack(X), 1, device="cpu"), X + 1)
+    given, model = OnlyDLPack(X.copy()), tc.compile(lambda x: tc.add(x, 1), device="cpu")
+    for _ in range(2):
+        np.testing.assert_array_equal(tc.add(given, 1, device="cpu"), given.source + 1)
+        np.testing.assert_array_equal(model(given), given.source + 1)
+        given.source *= 2
 
 
 def test_read_only_memory_stays_so():

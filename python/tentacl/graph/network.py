@@ -127,7 +127,11 @@ class Network:
 
 
 def is_data(item: object) -> bool:
-    return isinstance(item, Value | Tensor | np.ndarray)
+    """Other libraries' tensors count too. NumPy's scalars are as Python's."""
+    kind = type(item)
+    return hasattr(kind, "__dlpack__") or (
+        hasattr(kind, "__array__") and not isinstance(item, np.generic)
+    )
 
 
 def _check_name(role: str, name: object, taken: dict[str, Any]) -> None:
