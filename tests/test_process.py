@@ -52,12 +52,13 @@ def test_the_portable_switch_leaves_tensor_cores_out(opencl):
     assert "tensor" not in kernels
 
 
-def test_import_and_auto_calls_load_nothing_but_numpy():
+def test_import_and_auto_calls_load_nothing_slow():
     code = """
         import sys
         tc.matmul(np.ones((500, 500), "f"), np.ones((500, 500), "f"))
         maps = open("/proc/self/maps").read() if sys.platform == "linux" else ""
-        print("libOpenCL" in maps, {"platformdirs", "pyopencl"} & set(sys.modules))
+        slow = {"logging", "numpy.random", "platformdirs", "pyopencl", "tentacl.graph"}
+        print("libOpenCL" in maps, slow & set(sys.modules))
     """
     assert run(code) == "False set()"
 

@@ -1,5 +1,8 @@
 """Tensor operators and neural networks on any OpenCL GPU or on CPU SIMD, NumPy in and out."""
 
+import importlib as _importlib
+import typing as _typing
+
 from tentacl._core import threads as _threads
 from tentacl._core.errors import DeviceError, ModelError, UnsupportedError
 from tentacl._core.native import (
@@ -16,11 +19,6 @@ from tentacl._core.native import (
     set_num_threads,
 )
 from tentacl._core.version import __version__ as __version__
-from tentacl.graph.model import Model
-from tentacl.graph.network import Network
-from tentacl.graph.tracing import compile
-from tentacl.graph.value import Value
-from tentacl.importers import load
 from tentacl.ops import numpy_dispatch as _numpy_dispatch
 from tentacl.ops.activation import (
     Activation,
@@ -136,6 +134,32 @@ from tentacl.ops.unary import (
     sin,
 )
 from tentacl.runtime import MemoryStats, empty_cache, memory_stats, synchronize
+
+# Networks are imported on first use, which halves the time of `import tentacl`.
+if _typing.TYPE_CHECKING:
+    from tentacl.graph.model import Model
+    from tentacl.graph.network import Network
+    from tentacl.graph.tracing import compile
+    from tentacl.graph.value import Value
+    from tentacl.importers import load
+else:
+    _LAZY = {
+        "Model": "graph.model",
+        "Network": "graph.network",
+        "Value": "graph.value",
+        "compile": "graph.tracing",
+        "load": "importers",
+    }
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'tentacl' has no attribute {name!r}")
+        found = globals()[name] = getattr(_importlib.import_module(f"tentacl.{_LAZY[name]}"), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
+
 
 __all__ = [
     "Activation",

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from tentacl._core.native import Scheduler, devices_in_use
 from tentacl._core.types import DeviceLike
-from tentacl.graph.stage import forget_all_plans
 
 
 class MemoryStats(NamedTuple):
@@ -51,6 +50,8 @@ def empty_cache(device: DeviceLike = None) -> None:
     >>> tc.memory_stats().pooled_bytes
     0
     """
+    from tentacl.graph.stage import forget_all_plans
+
     forget_all_plans()
     for scheduler in _schedulers(device):
         scheduler.empty_cache()
