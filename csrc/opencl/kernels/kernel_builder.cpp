@@ -19,40 +19,6 @@ void require_support(const DeviceInfo& info, DType dtype) {
 
 }  // namespace
 
-void BoundLaunch::cover(int64_t items, int64_t largest_group) {
-  group_size = std::bit_floor(uint64_t(std::min(largest_group, kernel->max_group_size)));
-  groups = ceil_div(items, group_size);
-}
-
-void BoundLaunch::set_arguments(Scheduler::Launch& launch, const Address* operands) const {
-  for (const auto& [operand, element_size, by_value] : tensors) {
-    if (by_value) {
-      launch.value(operands[operand].host<std::byte>(), element_size);
-    } else {
-      launch.tensor(operands[operand], element_size);
-    }
-  }
-  for (const std::string& value : values) launch.value(value.data(), value.size());
-}
-
-void LaunchSequence::run(const Address* operands) const {
-  for (const BoundLaunch& bound : launches) {
-    Scheduler::Launch launch(scheduler_, *bound.kernel);
-    bound.set_arguments(launch, operands);
-    launch.enqueue(bound.groups, bound.group_size);
-  }
-}
-
-double LaunchSequence::timed_run(const Address* operands, Device&) const {
-  double seconds = 0;
-  for (const BoundLaunch& bound : launches) {
-    Scheduler::Launch launch(scheduler_, *bound.kernel);
-    bound.set_arguments(launch, operands);
-    seconds += launch.time(bound.groups, bound.group_size);
-  }
-  return seconds;
-}
-
 KernelBuilder::KernelBuilder(Scheduler& scheduler, const Operands& operands, double reach)
     : scheduler_(scheduler) {
   const DeviceInfo& info = scheduler.info();
@@ -147,19 +113,6 @@ std::unique_ptr<Kernel> KernelBuilder::finish(std::string_view variant, const st
   kernel->launches = {build(source)};
   kernel->launches[0].cover(items);
   return kernel;
-}
-
-int64_t team_size(int64_t length, int64_t per_member, int64_t limit) {
-  return std::clamp<int64_t>(std::bit_floor(uint64_t(length / per_member)), 1, limit);
-}
-
-Teams Teams::across(const DeviceInfo& device, int64_t lines, int64_t length, int64_t limit) {
-  constexpr int64_t kItemsPerUnit = 2048;
-  const int64_t wanted = std::max(ceil_div(length, Reduce::kLongestRun),
-                                  ceil_div(kItemsPerUnit * device.compute_units, lines));
-  const int64_t size = team_size(
-      length, 8, std::min({int64_t(std::bit_ceil(uint64_t(wanted))), Reduce::kTeamAcross, limit}));
-  return {size, limit / size};
 }
 
 std::unique_ptr<LaunchSequence> KernelBuilder::sequence(

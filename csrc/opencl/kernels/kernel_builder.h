@@ -6,40 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "opencl/kernels/launches.h"
 #include "opencl/kernels/program_source.h"
-#include "opencl/scheduler.h"
-#include "ops/backend.h"
 
 namespace tentacl::opencl {
-
-// One launch, with all but its addresses fixed.
-struct BoundLaunch {
-  struct Tensor {
-    int operand, element_size;
-    bool by_value;  // A scalar in host memory.
-  };
-
-  std::shared_ptr<const CompiledKernel> kernel;
-  std::vector<Tensor> tensors;
-  std::vector<std::string> values;
-  int64_t groups = 0, group_size = 0;
-
-  // For kernels that accept any group size.
-  void cover(int64_t items, int64_t largest_group = 256);
-  void set_arguments(Scheduler::Launch& launch, const Address* operands) const;
-};
-
-class LaunchSequence final : public Kernel {
- public:
-  explicit LaunchSequence(Scheduler& scheduler) : scheduler_(scheduler) {}
-  void run(const Address* operands) const override;
-  double timed_run(const Address* operands, Device&) const override;
-
-  std::vector<BoundLaunch> launches;
-
- private:
-  Scheduler& scheduler_;
-};
 
 class KernelBuilder {
  public:
@@ -83,18 +53,6 @@ class KernelBuilder {
   bool wide_;
   std::string defines_, fields_;
   std::vector<BoundLaunch::Tensor> tensors_;
-};
-
-// The items that share a line of this length: a power of two.
-int64_t team_size(int64_t length, int64_t per_member, int64_t limit);
-
-// How the items of a group are dealt to lines; see cl/team.cl.
-struct Teams {
-  int64_t size, spacing = 1;
-
-  // For lines that lie side by side: no larger than keeps sums short and the device busy.
-  static Teams across(const DeviceInfo& device, int64_t lines, int64_t length, int64_t limit);
-  int64_t items(int64_t lines) const { return round_up(lines, spacing) * size; }
 };
 
 // A bound on the offsets that a window computes, padding included.

@@ -2,6 +2,7 @@
 #include "cl_sources.h"
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
+#include "opencl/kernels/team.h"
 #include "ops/variants.h"
 
 namespace tentacl::opencl {

@@ -1,6 +1,7 @@
 #include "cl_sources.h"
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
+#include "opencl/kernels/team.h"
 #include "ops/reduce.h"
 #include "ops/variants.h"
 
