@@ -4,7 +4,6 @@
 #include "opencl/kernels/costs.h"
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
-#include "ops/value.h"
 #include "ops/variants.h"
 
 namespace tentacl::opencl {
@@ -89,9 +88,7 @@ std::unique_ptr<Kernel> try_build(Scheduler& scheduler, const Attend& step,
   const Sizes sizes(operands);
   const bool masked = operands.size() == 5;
   KernelBuilder builder(scheduler, operands, tile.groups(sizes));
-  Program scale;
-  Value::constant(scale, DType::Float32, step.scale);
-  builder.program("given_scale", scale);
+  builder.constant("given_scale", DType::Float32, step.scale);
   builder.define("ROWS", tile.rows);
   builder.define("KEYS", tile.keys);
   builder.define("ITEM_ROWS", tile.item_rows);
@@ -120,12 +117,8 @@ std::unique_ptr<Kernel> try_build(Scheduler& scheduler, const Attend& step,
   builder.indices(operands.back().strides());
 
   BoundLaunch launch = builder.build(cl_source::attend);
-  launch.groups = tile.groups(sizes);
-  launch.group_size = tile.items(sizes.team());
-  if (launch.kernel->max_group_size < launch.group_size) return nullptr;
-  auto kernel = builder.sequence({tile.name});
-  kernel->launches = {launch};
-  return kernel;
+  if (!launch.set_groups(tile.groups(sizes), tile.items(sizes.team()))) return nullptr;
+  return builder.sequence({tile.name}, {launch});
 }
 
 // The tiles that are able to run, by their estimates, best first.

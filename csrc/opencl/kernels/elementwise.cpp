@@ -50,12 +50,8 @@ std::unique_ptr<Kernel> transposing(Scheduler& scheduler, const Program& program
   builder.layout(operands, tiles);
   builder.indices(operands.back().shape().from(tiles.size() - 2));
   BoundLaunch launch = builder.build(source());
-  if (launch.kernel->max_group_size < group_size) return nullptr;
-  launch.groups = tiles.product();
-  launch.group_size = group_size;
-  auto sequence = builder.sequence({kVariant});
-  sequence->launches = {launch};
-  return sequence;
+  if (!launch.set_groups(tiles.product(), group_size)) return nullptr;
+  return builder.sequence({kVariant}, {launch});
 }
 
 // The widest vector of at most 16 bytes that the result can be written in; 1 if there is none.

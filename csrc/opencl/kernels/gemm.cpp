@@ -78,13 +78,10 @@ class ProductBuilder {
     if (sequel) sequel->describe(builder);
     BoundLaunch launch =
         tile.uses_tensor_cores() ? build_tensor(builder, tiling) : build_portable(builder, tiling);
-    if (launch.kernel->max_group_size < tile.items()) return nullptr;
-    launch.groups = tiles;
-    launch.group_size = tile.items();
+    if (!launch.set_groups(tiles, tile.items())) return nullptr;
     if (tile.is_private()) launch.cover(tiles);
 
-    auto sequence = builder.sequence({tile.name});
-    sequence->launches = {launch};
+    auto sequence = builder.sequence({tile.name}, {launch});
     if (step_.requantize && !tile.uses_tensor_cores())
       sequence->variants.push_back("bytes.widened");
     if (splits > 1) sequence->variants.push_back("gemm.split");

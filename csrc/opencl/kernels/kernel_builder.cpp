@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "cl_sources.h"
+#include "ops/value.h"
 #include "ops/variants.h"
 
 namespace tentacl::opencl {
@@ -37,6 +38,12 @@ KernelBuilder::KernelBuilder(Scheduler& scheduler, const Operands& operands, dou
 void KernelBuilder::program(const char* name, const Program& program) {
   for (const Instruction& step : program.code) require_support(scheduler_.info(), step.dtype);
   programs_.emplace_back(name, program);
+}
+
+void KernelBuilder::constant(const char* name, DType dtype, double value) {
+  Program constant;
+  Value::constant(constant, dtype, value);
+  program(name, constant);
 }
 
 void KernelBuilder::tensors(const Operands& operands) {
@@ -109,17 +116,17 @@ int64_t KernelBuilder::team_limit(const std::string& source) const {
 
 std::unique_ptr<Kernel> KernelBuilder::finish(std::string_view variant, const std::string& source,
                                               int64_t items) const {
-  auto kernel = sequence({variant});
-  kernel->launches = {build(source)};
-  kernel->launches[0].cover(items);
-  return kernel;
+  BoundLaunch launch = build(source);
+  launch.cover(items);
+  return sequence({variant}, {launch});
 }
 
-std::unique_ptr<LaunchSequence> KernelBuilder::sequence(
-    std::vector<std::string_view> variants) const {
+std::unique_ptr<LaunchSequence> KernelBuilder::sequence(std::vector<std::string_view> variants,
+                                                        std::vector<BoundLaunch> launches) const {
   auto sequence = std::make_unique<LaunchSequence>(scheduler_);
   if (wide_) variants.push_back("index.wide");
   sequence->variants = std::move(variants);
+  sequence->launches = std::move(launches);
   return sequence;
 }
 

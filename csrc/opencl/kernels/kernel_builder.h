@@ -18,6 +18,8 @@ class KernelBuilder {
 
   // Becomes the function `name`.
   void program(const char* name, const Program& program);
+  // Becomes the function `name`, of no inputs.
+  void constant(const char* name, DType dtype, double value);
   template <class... Parts>
   void define(const char* name, const Parts&... value) {
     defines_ += text("#define ", name, " ", value..., "\n");
@@ -44,8 +46,9 @@ class KernelBuilder {
   // A kernel of one launch over `items`, in groups of team_limit().
   std::unique_ptr<Kernel> finish(std::string_view variant, const std::string& source,
                                  int64_t items) const;
-  // A sequence with no launches yet, that notes this builder's variants beside the given ones.
-  std::unique_ptr<LaunchSequence> sequence(std::vector<std::string_view> variants) const;
+  // A kernel of these launches, that notes this builder's variants beside the given ones.
+  std::unique_ptr<LaunchSequence> sequence(std::vector<std::string_view> variants,
+                                           std::vector<BoundLaunch> launches = {}) const;
 
  private:
   Scheduler& scheduler_;

@@ -9,6 +9,12 @@ void BoundLaunch::cover(int64_t items, int64_t largest_group) {
   groups = ceil_div(items, group_size);
 }
 
+bool BoundLaunch::set_groups(int64_t count, int64_t size) {
+  groups = count;
+  group_size = size;
+  return size <= kernel->max_group_size;
+}
+
 void BoundLaunch::set_arguments(Scheduler::Launch& launch, const Address* operands) const {
   for (const auto& [operand, element_size, by_value] : tensors) {
     if (by_value) {

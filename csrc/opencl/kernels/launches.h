@@ -22,8 +22,10 @@ struct BoundLaunch {
   std::vector<std::string> values;
   int64_t groups = 0, group_size = 0;
 
-  // For kernels that accept any group size.
+  // For kernels that accept any group size. The default is MAX_GROUP of cl/team.cl.
   void cover(int64_t items, int64_t largest_group = 256);
+  // For kernels that need one size. False if the compiled kernel does not allow it.
+  [[nodiscard]] bool set_groups(int64_t count, int64_t size);
   void set_arguments(Scheduler::Launch& launch, const Address* operands) const;
 };
 

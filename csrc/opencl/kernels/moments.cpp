@@ -2,7 +2,6 @@
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
 #include "ops/reduce.h"
-#include "ops/value.h"
 #include "ops/variants.h"
 
 namespace tentacl::opencl {
@@ -19,9 +18,7 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Moments& step, O
       choose_variant({{"moments.vector", aligned, true}, {"moments.scalar", true, true}});
   const int64_t width = variant == "moments.vector" ? 4 : 1;
   KernelBuilder builder(scheduler, operands, operands[0].info.size());
-  Program parameter;
-  Value::constant(parameter, dtype, step.scale.value_or(1));
-  builder.program("parameter", parameter);
+  builder.constant("parameter", dtype, step.scale.value_or(1));
   builder.strided_tensors(operands);
   builder.define("T", type_name(dtype));
   builder.define("LOWEST", dtype == DType::Float32 ? "-FLT_MAX" : "-DBL_MAX");

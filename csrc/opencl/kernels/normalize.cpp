@@ -3,7 +3,6 @@
 #include "opencl/kernels/kernels.h"
 #include "opencl/kernels/team.h"
 #include "ops/promotion.h"
-#include "ops/value.h"
 #include "ops/variants.h"
 
 namespace tentacl::opencl {
@@ -21,9 +20,7 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Normalize& step,
       choose_variant({{"normalize.vector", aligned, true}, {"normalize.scalar", true, true}});
   const int64_t width = variant == "normalize.vector" ? 4 : 1;
   KernelBuilder builder(scheduler, operands, operands[0].info.size());
-  Program parameter;
-  Value::constant(parameter, dtype, step.parameter);
-  builder.program("parameter", parameter);
+  builder.constant("parameter", dtype, step.parameter);
   builder.strided_tensors(operands);
   builder.define("T", type_name(dtype));
   builder.define("HALVES", dtype != operands[0].dtype());

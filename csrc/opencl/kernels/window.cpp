@@ -96,9 +96,9 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Window& window,
   builder.indices(operands[1].strides().first(3));
   builder.indices(dst.strides());
 
-  auto kernel = builder.sequence({variant});
-  kernel->launches = {builder.build(cl_source::window)};
-  kernel->launches[0].cover(items, group_size);
+  BoundLaunch launch = builder.build(cl_source::window);
+  launch.cover(items, group_size);
+  auto kernel = builder.sequence({variant}, {launch});
   kernel->choices = {choice};
   if (rows > 1) {
     kernel->variants.push_back("window.rows");

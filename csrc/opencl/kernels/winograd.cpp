@@ -148,9 +148,7 @@ class Winograd final : public Kernel {
 
     BoundLaunch launch = builder.build(cl_source::winograd);
     launch.cover(items, kGroupSize);
-    auto kernel = builder.sequence({});
-    kernel->launches = {launch};
-    return kernel;
+    return builder.sequence({}, {launch});
   }
 
   Scheduler& scheduler_;
