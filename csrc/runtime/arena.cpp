@@ -9,8 +9,6 @@
 namespace tentacl {
 namespace {
 
-constexpr int64_t kAlignment = Operand::kMaxAlignment * 8;
-
 struct Placed {
   int block;
   int64_t begin, end, first_step, last_step;
@@ -40,7 +38,7 @@ void place(Tenant& tenant, std::vector<Block>& blocks, std::vector<Placed>& plac
   }
   const int64_t end = checked_add(tenant.offset, tenant.bytes);
   blocks[tenant.block].bytes = std::max(blocks[tenant.block].bytes, end);
-  const Placed entry{tenant.block, tenant.offset, round_up(end, kAlignment), tenant.first_step,
+  const Placed entry{tenant.block, tenant.offset, round_up(end, kArenaAlignment), tenant.first_step,
                      tenant.last_step};
   const auto by_place = [](const Placed& a) { return std::pair(a.block, a.begin); };
   placed.insert(std::ranges::upper_bound(placed, by_place(entry), {}, by_place), entry);

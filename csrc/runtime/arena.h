@@ -5,8 +5,12 @@
 #include <vector>
 
 #include "core/device.h"
+#include "ops/operand.h"
 
 namespace tentacl {
+
+// In bytes: what an Operand promises, for elements of up to eight bytes.
+inline constexpr int64_t kArenaAlignment = Operand::kMaxAlignment * 8;
 
 // One allocation. A device's part of an arena is several only if it refuses one so large.
 struct Block {

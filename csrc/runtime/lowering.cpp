@@ -62,7 +62,7 @@ double lower(Recipe& recipe, const Definition& definition, Operands src, const O
   for (size_t i = 0; i < dst.size(); ++i) {
     if (written[i].slot != dst[i].slot) recipe.copy(written[i], dst[i]);
   }
-  double work = definition.flops / 16;
+  double work = definition.flops / Plan::kFlopsPerElement;
   for (const Operand& operand : src) work += operand.info.size();
   for (const Operand& operand : dst) work += operand.info.size();
   return work;

@@ -66,12 +66,11 @@ void Operator::check(const TensorPack& pack) const {
 }
 
 void Operator::check_workspace(const TensorPack& pack) const {
-  constexpr int64_t kAlignment = Operand::kMaxAlignment * 8;
   check_tensors("workspace", pack.workspace, workspace_, device_);
   for (size_t i = 0; i < pack.workspace.size(); ++i) {
     const TensorView& view = pack.workspace[i];
     const bool aligned = device_.is_host ? uintptr_t(view.address.host<std::byte>()) % 8 == 0
-                                         : view.address.offset % kAlignment == 0;
+                                         : view.address.offset % kArenaAlignment == 0;
     require(view.info.is_contiguous() && aligned, "workspace[", i,
             "] must be contiguous and aligned as a new tensor is");
     const auto shared = [&](const ConstTensorView& other) {

@@ -147,7 +147,7 @@ void Plan::run_interruptibly(const TensorPack& pack, Arena& arena,
                              Interruptible::Check check) const {
   // A wait for a device cannot be interrupted. So where the results have to be waited for, no more
   // is queued at once than should take this long.
-  constexpr double kQueuedSeconds = 0.02, kFlopsPerElement = 16;
+  constexpr double kQueuedSeconds = 0.02;
   const bool waits = std::ranges::any_of(results_, [](auto& x) { return x.device->is_host; });
   const Interruptible scope(check);
   double queued = 0;

@@ -14,6 +14,9 @@ namespace tentacl {
 // whole network's. It never changes, so threads can share it.
 class Plan {
  public:
+  // Work is counted in elements, each of which stands for this much arithmetic.
+  static constexpr double kFlopsPerElement = 16;
+
   // The recipe's first slots are the sources, and then the results. `names` has one for each of its
   // parts, and `work` is roughly the elements that they handle.
   Plan(Recipe recipe, std::vector<TensorInfo> sources, Operands results,
