@@ -1,8 +1,9 @@
 #pragma once
 
-#include <sstream>
 #include <stdexcept>
 #include <string>
+
+#include "core/text.h"
 
 namespace tentacl {
 
@@ -16,14 +17,6 @@ class Error : public std::runtime_error {
 };
 
 template <class... Parts>
-std::string text(const Parts&... parts) {
-  std::ostringstream stream;
-  stream.imbue(std::locale::classic());  // Kernel source is made here too: no digit grouping.
-  (stream << ... << parts);
-  return stream.str();
-}
-
-template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorKind kind, const Parts&... parts) {
   throw Error(kind, text(parts...));
 }
@@ -31,13 +24,6 @@ template <class... Parts>
 template <class... Parts>
 void require(bool condition, const Parts&... parts) {
   if (!condition) fail(ErrorKind::Value, parts...);
-}
-
-template <class Range>
-std::string join(const Range& items, const char* separator = ", ") {
-  std::string joined;
-  for (const auto& item : items) joined += text(joined.empty() ? "" : separator, item);
-  return joined;
 }
 
 }  // namespace tentacl

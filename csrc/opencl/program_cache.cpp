@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "core/error.h"
 #include "core/log.h"
 
 namespace tentacl::opencl {

@@ -1,6 +1,6 @@
 #include "opencl/kernels/program_source.h"
 
-#include "core/error.h"
+#include "core/text.h"
 
 namespace tentacl::opencl {
 namespace {
