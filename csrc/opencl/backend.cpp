@@ -27,12 +27,12 @@ class OpenclBackend final : public Backend {
     return twin.release();
   }
 
-  Buffer allocate(int64_t bytes) override { return session().scheduler.pool().allocate(bytes); }
+  Buffer allocate(int64_t bytes) override { return scheduler().pool().allocate(bytes); }
   MemoryStats memory_stats() override {
-    return is_running() ? session().scheduler.pool().stats() : MemoryStats();
+    return is_running() ? scheduler().pool().stats() : MemoryStats();
   }
   void empty_cache() override {
-    if (is_running()) session().scheduler.empty_caches();
+    if (is_running()) scheduler().empty_caches();
   }
   void upload(Address destination, const void* host, int64_t bytes) override {
     session().transfers.upload(destination, host, bytes);
@@ -40,21 +40,20 @@ class OpenclBackend final : public Backend {
   void download(void* host, Address source, int64_t bytes) override {
     session().transfers.download(host, source, bytes);
   }
-  void flush() override { session().scheduler.flush(); }
-  void sync() override { session().scheduler.sync(); }
+  void flush() override { scheduler().flush(); }
+  void sync() override { scheduler().sync(); }
   // Daemon threads may still be at work, and must be out of the driver before it is unloaded.
-  void close() { session().transfers.close(), session().scheduler.close(); }
+  void close() { session().transfers.close(), scheduler().close(); }
 
   std::unique_ptr<Kernel> configure(const Primitive& primitive, Operands& operands) override {
-    return std::visit(
-        [&](const auto& step) { return make_kernel(session().scheduler, step, operands); },
-        primitive);
+    return std::visit([&](const auto& step) { return make_kernel(scheduler(), step, operands); },
+                      primitive);
   }
   std::unique_ptr<Kernel> configure_block(const LayerPair& pair, Operands& operands) override {
-    return make_block(session().scheduler, pair, operands);
+    return make_block(scheduler(), pair, operands);
   }
   bool attends(const Attend& step, const Operands& operands) const override {
-    return opencl::attends(session().scheduler, step, operands);
+    return opencl::attends(scheduler(), step, operands);
   }
   std::vector<std::string_view> variants() const override {
     std::vector<std::string_view> names{
@@ -68,10 +67,10 @@ class OpenclBackend final : public Backend {
         "scatter.rows",       "concatenate.blocks",  "resample.vector",
         "resample.scalar",    "sort.network",        "sort.merge",
         "fourier.local",      "suppress.greedy",     "moments.vector",
-        "moments.scalar",     "gather.staged",       "block.depthwise"};
-    names.push_back("conv.winograd");
+        "moments.scalar",     "gather.staged",       "block.depthwise",
+        "conv.winograd"};
     for (const std::string_view tile : attention_tile_names(info_)) names.push_back(tile);
-    for (const std::string_view tile : gemm_tile_names(session().scheduler)) names.push_back(tile);
+    for (const std::string_view tile : gemm_tile_names(scheduler())) names.push_back(tile);
     if (info_.has_int64) names.push_back("index.wide");
     return names;
   }

@@ -17,7 +17,7 @@ struct DeviceInfo {
   std::string identity;  // All that a compiled program depends on, besides its source.
   int64_t compute_units, max_group_size, local_bytes, memory_bytes, max_allocation, parameter_bytes;
   double flops;  // A rough float32 peak.
-  // TF32's peak on tensor cores, over that. Zero if they are not to be used.
+  // TF32's peak on tensor cores, over `flops`. Zero if they are not to be used.
   double tensor_speedup = 0;
   bool shares_memory;   // With the host.
   bool has_fast_local;  // On Mali and on CPUs, local memory is ordinary memory.

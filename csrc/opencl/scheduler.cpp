@@ -87,9 +87,9 @@ void Scheduler::Launch::tensor(Address address, int element_size) {
 
 void Scheduler::Launch::submit(_cl_command_queue* queue, int64_t groups, int64_t group_size,
                                _cl_event** event) {
-  const size_t global = groups * group_size, local = group_size;
+  const size_t items = groups * group_size, group_items = group_size;
   scheduler_.enqueue("clEnqueueNDRangeKernel", [&] {
-    return api_.EnqueueNDRangeKernel(queue, kernel_, 1, nullptr, & global, & local, 0, nullptr,
+    return api_.EnqueueNDRangeKernel(queue, kernel_, 1, nullptr, &items, &group_items, 0, nullptr,
                                      event);
   });
 }

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <cmath>
 
 #include "cl_sources.h"
 #include "opencl/scheduler.h"
@@ -33,7 +32,7 @@ float expected(int kind, int row, int column) {
 
 // Leaves the start of the buffer zero.
 bool passes_trial(Scheduler& scheduler, _cl_mem* buffer, int64_t local_bytes) {
-  const auto kernel =
+  const auto trial =
       scheduler.compile(text("#define LOCAL_BYTES ", local_bytes, "\n", cl_source::common,
                              cl_source::ptx, cl_source::ptx_trial));
   const auto transfer = [&](auto command, auto& words) {
@@ -45,7 +44,7 @@ bool passes_trial(Scheduler& scheduler, _cl_mem* buffer, int64_t local_bytes) {
   for (int i = 0; i < kWords; ++i) words[i] = word(i / 8, i % 8);
   transfer(api().EnqueueWriteBuffer, words);
   {
-    Scheduler::Launch launch(scheduler, * kernel);
+    Scheduler::Launch launch(scheduler, *trial);
     launch.value(&buffer, sizeof buffer);
     launch.enqueue(1, kWarp);
   }

@@ -17,8 +17,6 @@ struct TensorCores {
   int64_t local_bytes = 0;
   // Where the groups of such a product meet; see cl/gemm_tensor.cl. Launches take turns with it.
   Owned<_cl_mem> meeting;
-
-  explicit operator bool() const { return local_bytes > 0; }
 };
 
 // Builds cl/ptx_trial.cl and checks its results.

@@ -103,10 +103,9 @@ void Plan::run_step(const Step& step, const Address* operands) const {
   if (!logs_kernels) [[likely]]
     return step.kernel->run(operands);
   const double seconds = step.kernel->timed_run(operands, *step.device);
-  std::string kernel = join(step.kernel->variants, "/");
-  if (kernel.empty()) kernel
-    = step.device->is_host ? "check" : "transfer";
-  write_log(LogRecord::kDebug, names_[step.part], ": ", kernel, " on ", step.device->id,
+  std::string name = join(step.kernel->variants, "/");
+  if (name.empty()) name = step.device->is_host ? "check" : "transfer";
+  write_log(LogRecord::kDebug, names_[step.part], ": ", name, " on ", step.device->id,
             step.device->is_host ? "" : text(" (", step.device->name, ")"), ", ", std::fixed,
             std::setprecision(1), 1e6 * seconds, " us");
 }

@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "cl_sources.h"
 #include "opencl/kernels/costs.h"
 #include "opencl/kernels/kernel_builder.h"

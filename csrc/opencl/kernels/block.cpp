@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "opencl/kernels/costs.h"
 #include "opencl/kernels/gemm.h"
 #include "opencl/kernels/kernels.h"

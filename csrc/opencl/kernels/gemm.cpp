@@ -93,12 +93,8 @@ class ProductBuilder {
   }
 
  private:
-  enum Mode {
-    AlongDepth = 1,
-    Vector = 2,
-    FromPatches = 4,
-    FromRegions = 8
-  };  // See cl/gemm_factors.cl.
+  // See cl/gemm_factors.cl.
+  enum Mode { AlongDepth = 1, Vector = 2, FromPatches = 4, FromRegions = 8 };
 
   const Operand& c() const { return operands_.back(); }
   DType dtype() const { return operands_[0].dtype(); }
@@ -229,7 +225,7 @@ class ProductBuilder {
     builder.axis(patches_->conv.y, strides[1]);
     builder.axis(patches_->conv.x, strides[2]);
     builder.divisor(channels());
-    builder.indices({strides[0], strides[3], 0});
+    builder.indices({strides[0], strides[3], 0});  // The kernel fills in the last.
   }
 
   int64_t channels() const { return patches_->image.shape()[3] / patches_->conv.groups; }
