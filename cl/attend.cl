@@ -113,6 +113,7 @@ INLINE void write_quad(Matrix m, index_t row, index_t column, float4 values) {
 
 #define ROW_OF(i) (team + (i) * TEAMS)
 #define KEY_OF(j) (member + (j) * TEAM)
+#define QUAD_OF(c) (member + (c) * TEAM)  // Of the columns of the values.
 #define FLOATS_OF(i) ((local float*)(left + ROW_OF(i) * LEFT_PITCH))
 
 // Combines what the members have left in the slots of row i.
@@ -225,7 +226,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(
         FOR(i, ITEM_ROWS) a[i] = left[ROW_OF(i) * LEFT_PITCH + first / 4 + d];
         FOR(c, ITEM_QUADS) {
           float4 b[4];
-          FOR(n, 4) b[n] = right[(4 * d + n) * VALUE_QUADS + KEY_OF(c)];
+          FOR(n, 4) b[n] = right[(4 * d + n) * VALUE_QUADS + QUAD_OF(c)];
           FOR(i, ITEM_ROWS)
           block[i][c] = block[i][c] + a[i].x * b[0] + a[i].y * b[1] + a[i].z * b[2] + a[i].w * b[3];
         }
@@ -241,19 +242,20 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void run(
     float4 zeros = 0;
 #pragma unroll 4
     for (index_t key = seen + team; key < p.keys; key += TEAMS)
-      zeros += read_quad(v, key, 4 * KEY_OF(c)) * 0;
-    right[team * VALUE_QUADS + KEY_OF(c)] = zeros;
+      zeros += read_quad(v, key, 4 * QUAD_OF(c)) * 0;
+    right[team * VALUE_QUADS + QUAD_OF(c)] = zeros;
   }
 #endif
   FOR(i, ITEM_ROWS) FLOATS_OF(i)[KEYS + member] = totals[i];
   barrier(CLK_LOCAL_MEM_FENCE);
   const Matrix result = MATRIX(result, p.queries, p.width, RESULT_STORAGE);
-  FOR(i, ITEM_ROWS) COMBINE_SLOTS(totals[i], i, PLUS) FOR(c, ITEM_QUADS) {
+  FOR(i, ITEM_ROWS) COMBINE_SLOTS(totals[i], i, PLUS);
+  FOR(c, ITEM_QUADS) {
     float4 zeros = 0;
-    FOR(n, CAUSAL * TEAMS) zeros += right[n * VALUE_QUADS + KEY_OF(c)];
+    FOR(n, CAUSAL * TEAMS) zeros += right[n * VALUE_QUADS + QUAD_OF(c)];
     FOR(i, ITEM_ROWS) {
       const float factor = SAFE && totals[i] == 0 ? 0 : 1 / totals[i];
-      write_quad(result, first_row + ROW_OF(i), 4 * KEY_OF(c), sums[i][c] * factor + zeros);
+      write_quad(result, first_row + ROW_OF(i), 4 * QUAD_OF(c), sums[i][c] * factor + zeros);
     }
   }
 }
