@@ -379,6 +379,11 @@ def layers(x):
     return tc.sum(tc.sin(tc.max_pool2d(tc.conv2d(x, ramp(4, 3, 3, 2) / 500), 2)), 3)
 
 
+def test_verify_allows_for_rounding_in_complex128(opencl):
+    x = np.random.default_rng(0).standard_normal((2, 64))
+    assert tc.compile(tc.rfft, device=[opencl, "cpu"]).verify(x)
+
+
 def test_verify_names_a_planted_wrong_kernel(opencl):
     model, x = network(layers, opencl, x=(1, 8, 8, 2)), ramp(1, 8, 8, 2) / 9
     report = model.verify(x)

@@ -17,7 +17,8 @@ from tentacl.graph.stage import Run
 # must agree exactly.
 _TOLERANCES = {
     **dict.fromkeys(["float32", "complex64"], 1e-4),
-    **{"float64": 1e-12, "float16": 4e-3, "bfloat16": 3e-2},
+    **dict.fromkeys(["float64", "complex128"], 1e-12),
+    **{"float16": 4e-3, "bfloat16": 3e-2},
 }
 
 
