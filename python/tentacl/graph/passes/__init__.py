@@ -16,7 +16,8 @@ from tentacl.graph.passes.layout import propagate_layouts
 from tentacl.graph.passes.norms import find_norms
 from tentacl.graph.passes.padding import fold_padding
 from tentacl.graph.passes.precision import convert_products
-from tentacl.graph.passes.quantized import separate_requantization, use_integer_operators
+from tentacl.graph.passes.quantized import use_integer_operators
+from tentacl.graph.passes.requantization import separate_requantization
 from tentacl.graph.passes.scalars import inline_scalars
 from tentacl.graph.passes.siblings import merge_sibling_layers
 from tentacl.graph.passes.subexpressions import merge_common_subexpressions

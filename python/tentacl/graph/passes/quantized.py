@@ -8,7 +8,7 @@ from tentacl._core.errors import UnsupportedError
 from tentacl._core.native import call
 from tentacl.graph.graph import Graph, Node
 from tentacl.graph.passes.products import PRODUCTS
-from tentacl.graph.value import Value
+from tentacl.graph.passes.requantization import known, requantized
 from tentacl.graph.views import VIEWS
 from tentacl.ops.quantized import QTensor
 
@@ -18,10 +18,6 @@ _INTEGER_OPERATORS = (
     *"matmul avg_pool2d max_pool2d mean interpolate concatenate softmax activate".split(),
     *"elu gelu hardsigmoid hardswish leaky_relu relu relu6 sigmoid silu softplus tanh".split(),
 )
-
-
-def _known(operand: Any) -> Any:
-    return operand.constant if type(operand) is Value and operand.constant is not None else operand
 
 
 def _quantized(graph: Graph, value: Any) -> QTensor | None:
@@ -36,14 +32,14 @@ def _quantized(graph: Graph, value: Any) -> QTensor | None:
     if node is None:
         return None
     values, scale, zero_point = node.operands
-    return QTensor(values, _known(scale), _known(zero_point), node.parameters.get("axis"))
+    return QTensor(values, known(scale), known(zero_point), node.parameters.get("axis"))
 
 
 def _clamp(node: Node) -> Any:
     """The activation that does what a node does, if that is to clamp between constants."""
     if node.op != "clip":
         return node.parameters.get("activation", node.op)
-    given = dict(zip(node.parameters["operands"], map(_known, node.operands), strict=True))
+    given = dict(zip(node.parameters["operands"], map(known, node.operands), strict=True))
     bounds = given.get("min", -np.inf), given.get("max", np.inf)
     return (
         "clip",
@@ -63,21 +59,14 @@ def _on_integers(graph: Graph, node: Node, out_quant: tuple[Any, ...], **changes
         return None
     if node.op in VIEWS:
         moved = operands[0].with_values(graph.redo(node, [operands[0].values]))
-        return _requantized(moved, out_quant)
+        return requantized(moved, out_quant)
     parameters = node.parameters | changes | {"out_quant": out_quant}
     return call(node.op, tuple(operands), None, None, parameters).values
 
 
-def _requantized(x: QTensor, out_quant: tuple[Any, ...]) -> Any:
-    if x.has_quantization(*out_quant):
-        return x.values
-    parameters = {"activation": "identity", "out_quant": out_quant}
-    return call("activate", (x,), None, None, parameters).values
-
-
 def _replacement(graph: Graph, quantize: Node) -> Any:
     x, scale, zero_point = quantize.operands
-    out_quant = (_known(scale), _known(zero_point), quantize.result.dtype)
+    out_quant = (known(scale), known(zero_point), quantize.result.dtype)
     if (source := _quantized(graph, x)) is not None:
         return source.values if source.has_quantization(*out_quant) else None
     clamp = graph.private_producer(x, "relu", "relu6", "clip", "activate")
@@ -101,21 +90,3 @@ def use_integer_operators(graph: Graph) -> None:
 
     graph.rewrite(rule)
     graph.prune()
-
-
-def separate_requantization(graph: Graph) -> None:
-    """Rescales only those inputs of a concatenation that need it. The rest are then in place."""
-
-    def rule(node: Node) -> Any:
-        if node.op != "concatenate" or "dtype" not in node.parameters:
-            return None
-        count = node.parameters["quantized"]
-        pairs = list(zip(*[map(_known, node.operands[count:])] * 2, strict=True))
-        out_quant = (*pairs.pop(), node.result.dtype)
-        pieces = [
-            _requantized(QTensor(values, *pair), out_quant)
-            for values, pair in zip(node.operands, pairs, strict=False)
-        ]
-        return graph.add("concatenate", pieces, {"axis": node.parameters["axis"]})
-
-    graph.rewrite(rule)
