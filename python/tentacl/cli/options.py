@@ -1,9 +1,11 @@
 """The arguments that subcommands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
+
+from tentacl.graph import passes
 
 _MODEL, _SIZES, _IMAGES = "Model", "Dynamic sizes", "Images"
 
@@ -24,7 +26,7 @@ Device = Annotated[
     ),
 ]
 Precision = Annotated[
-    Literal["float32", "float16"],
+    passes.Precision,
     Option(help="How floats are stored between operators.", rich_help_panel=_MODEL),
 ]
 Signature = Annotated[

@@ -16,6 +16,8 @@ from tentacl._core.types import (
 from tentacl.ops.activation import ActivationLike
 
 Overflow: TypeAlias = Literal["wrap", "saturate"]
+# With these parameters, each operator is its plain arithmetic.
+PLAIN_DEFAULTS = {"overflow": "wrap", "scale": 1, "rounding": "half_even"}
 
 
 def add(

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from tentacl._core.dims import differ, same
 from tentacl._core.native import Tensor, TensorBase, call
 from tentacl._core.types import DeviceLike, Operand, Out, Result
+from tentacl.ops.arithmetic import PLAIN_DEFAULTS
 
 # The weight's axis of output channels, with channels last and with channels first.
 _OUTPUT_AXES = {
@@ -31,8 +32,6 @@ _KEEPING = {
     "relu",
     "relu6",
 }
-# Defaults of parameters that only plain operands have a use for.
-_PLAIN_DEFAULTS = {"overflow": "wrap", "scale": 1, "rounding": "half_even"}
 
 
 def _checked(name: str, value: Any, dtype: np.dtype[Any]) -> Any:
@@ -172,7 +171,7 @@ class QTensor:
             for bias in operands[2:]:
                 values.append(_bias_values(bias, *quantized) if isinstance(bias, QTensor) else bias)
         else:
-            for key, default in _PLAIN_DEFAULTS.items():
+            for key, default in PLAIN_DEFAULTS.items():
                 if key in parameters and parameters[key] == default:
                     del parameters[key]
             if parameters.get("dtype") is not None:

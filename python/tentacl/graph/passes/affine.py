@@ -16,11 +16,12 @@ from tentacl.graph.passes.products import (
     channel_axis,
     ends_in_sums,
     is_channels_first,
+    linear_weight,
 )
 from tentacl.graph.value import Value
+from tentacl.ops.arithmetic import PLAIN_DEFAULTS
 
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
-_NEUTRAL = {"overflow": "wrap", "scale": 1, "rounding": "half_even"}
 
 
 def _per_channel(operand: Any, product: Node) -> Any:
@@ -40,7 +41,7 @@ def _scale_and_shift(node: Node, position: int, product: Node) -> tuple[Any, Any
     if node.op == "batch_norm":
         terms = batch_norm_terms(node) if channel_axis(node) == channel_axis(product) else None
         return (terms[1], terms[2] - terms[0] * terms[1]) if terms else None
-    if any(_NEUTRAL.get(k) != v for k, v in node.parameters.items() if k != "activation"):
+    if any(PLAIN_DEFAULTS.get(k) != v for k, v in node.parameters.items() if k != "activation"):
         return None
     if (other := _per_channel(node.operands[1 - position], product)) is None:
         return None
@@ -82,8 +83,7 @@ def _fold(graph: Graph, product: Node, scale: Any, shift: Any) -> Value | None:
         weight = graph.constant(_scaled_weight(product, weight.constant, scale))
     if product.op != "matmul":
         return graph.redo(product, (x, weight, graph.constant(shift)))
-    weight = weight.T if weight.constant is None else graph.constant(weight.constant.T)
-    return graph.add("linear", (x, weight, graph.constant(shift)), {})[0]
+    return graph.add("linear", (x, linear_weight(graph, weight), graph.constant(shift)), {})[0]
 
 
 def _takes_bias(product: Node) -> bool:

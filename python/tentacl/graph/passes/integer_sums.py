@@ -10,6 +10,7 @@ import numpy as np
 from tentacl._core.dims import same
 from tentacl.graph.graph import Graph, Node
 from tentacl.graph.passes.matching import both_orders, is_plain
+from tentacl.graph.passes.products import linear_weight
 from tentacl.graph.value import Value
 
 
@@ -32,11 +33,9 @@ def _scaled(graph: Graph, node: Node) -> Value | None:
                 and is_single[0]
                 and (is_single[1] or _is_per_column(other, product))
             ):
-                rows = weight.T if weight.constant is None else graph.constant(weight.constant.T)
+                operands = (x, linear_weight(graph, weight), own, x_zero, other, weight_zero)
                 parameters = {k: v for k, v in product.parameters.items() if k != "sums"}
-                return graph.add("linear", (x, rows, own, x_zero, other, weight_zero), parameters)[
-                    0
-                ]
+                return graph.add("linear", operands, parameters)[0]
     return None
 
 

@@ -6,14 +6,14 @@ then transposes only where an input is first convolved, and where an output is w
 
 from tentacl._core.native import call
 from tentacl.graph.graph import Graph, Node
+from tentacl.graph.passes.matching import ACTIVATIONS
 from tentacl.graph.passes.products import CONVOLUTIONS, FORWARD_CONVOLUTIONS, is_channels_first
 from tentacl.graph.value import Value
 from tentacl.graph.views import inverse
 
 # These work as well in one order as in another, as do operators that take a layout.
-_INDIFFERENT = frozenset(
-    """elementwise slice concatenate pad quantize dequantize add subtract multiply activate elu gelu
-    hardsigmoid hardswish leaky_relu relu relu6 sigmoid silu softplus tanh""".split()
+_INDIFFERENT = ACTIVATIONS.union(
+    "elementwise slice concatenate pad quantize dequantize add subtract multiply".split()
 )
 
 

@@ -6,6 +6,11 @@ from typing import Any
 
 from tentacl.graph.graph import Graph, Node
 
+ACTIVATIONS = frozenset(
+    """activate elu gelu hardsigmoid hardswish leaky_relu relu relu6 sigmoid silu softplus
+    tanh""".split()
+)
+
 
 def is_plain(node: Node | None) -> bool:
     """Whether there is a node, and it is its bare operator on floats of one dtype."""

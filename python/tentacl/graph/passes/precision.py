@@ -10,19 +10,19 @@ import numpy as np
 from tentacl._core.dims import Dim
 from tentacl._core.native import call
 from tentacl.graph.graph import Graph, Node
+from tentacl.graph.passes.matching import ACTIVATIONS
 from tentacl.graph.passes.products import PRODUCTS
 from tentacl.graph.value import Value
 from tentacl.graph.views import VIEWS
 
 _LEADERS = frozenset({*PRODUCTS, "scaled_dot_product_attention"})
 # Their results are about as large as their operands.
-_FOLLOWERS = VIEWS | frozenset(
-    """add subtract multiply maximum minimum clip where prelu negative abs activate elu erf gelu
-    hardsigmoid hardswish leaky_relu relu relu6 sigmoid silu softplus tanh concatenate
+_FOLLOWERS = (VIEWS | ACTIVATIONS).union(
+    """add subtract multiply maximum minimum clip where prelu negative abs erf concatenate
     depth_concatenate pad take max mean max_pool2d avg_pool2d interpolate softmax layer_norm
     rms_norm group_norm instance_norm""".split()
 )
-_SMALLEST, _LARGEST = 2.0**-14, 65504.0  # Of its normal numbers.
+_SMALLEST, _LARGEST = 2.0**-14, 65504.0  # Of float16's normal numbers.
 
 
 def _fits(operand: Any, smallest: float) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from tentacl._core.errors import UnsupportedError
 from tentacl._core.native import call
 from tentacl.graph.graph import Graph, Node
+from tentacl.graph.passes.matching import ACTIVATIONS
 from tentacl.graph.passes.products import PRODUCTS
 from tentacl.graph.passes.requantization import known, requantized
 from tentacl.graph.views import VIEWS
@@ -15,8 +16,8 @@ from tentacl.ops.quantized import QTensor
 _TAKING_ACTIVATIONS = (*(op for op in PRODUCTS if op != "matmul"), "add", "subtract", "multiply")
 _INTEGER_OPERATORS = (
     *_TAKING_ACTIVATIONS,
-    *"matmul avg_pool2d max_pool2d mean interpolate concatenate softmax activate".split(),
-    *"elu gelu hardsigmoid hardswish leaky_relu relu relu6 sigmoid silu softplus tanh".split(),
+    *"matmul avg_pool2d max_pool2d mean interpolate concatenate softmax".split(),
+    *ACTIVATIONS,
 )
 
 
