@@ -139,9 +139,9 @@ def bind(workload: Workload, library: str, device: str) -> Runner:
     if library == "numpy":
         # Only its matrix products leave threads spinning.
         idle = "numpy" if workload.flops or "computing" in workload.group else "tentacl"
-        return Runner(library, partial(function, *arrays), lambda: None, SETTLE_SECONDS[idle])
+        return Runner(library, partial(function, *arrays), settle_seconds=SETTLE_SECONDS[idle])
     if library == "litert":
-        return Runner(library, function(*arrays, threads=tc.get_num_threads()), lambda: None)
+        return Runner(library, function(*arrays, threads=tc.get_num_threads()))
     if device != "cpu":
         arrays = [converted(x, partial(tc.asarray, device=device)) for x in arrays]
     return Runner(library, partial(function, *arrays, device=device), tc.Scheduler.get(device).sync)

@@ -132,15 +132,7 @@ class _Binder:
         if definition is None:
             self._places[node.result] = self._view(node)
             return
-        # A concatenation sends many small inputs to its device at once.
-        sources = [
-            None
-            if type(x) is not Value
-            else self._place(x)
-            if node.op == "concatenate"
-            else self._on(device, x)
-            for x in node.operands
-        ]
+        sources = [self._source(node, x, device) for x in node.operands]
         results = [self._tensors.home(result) for result in node.results]
         members = node.fusion.members if node.fusion else node.layers
         fused = tuple([member.op for member in members])
@@ -150,6 +142,12 @@ class _Binder:
         part = Part(op, device, reason, results[0].shape, fused, definition)
         self._emit(part, sources, results)
         self._places.update(zip(node.results, results, strict=True))
+
+    def _source(self, node: Node, operand: Any, device: Device) -> Place | None:
+        if type(operand) is not Value:
+            return None
+        # A concatenation sends many small inputs to its device at once.
+        return self._place(operand) if node.op == "concatenate" else self._on(device, operand)
 
     def _view(self, node: Node) -> Place:
         x = self._place(node.operands[0])

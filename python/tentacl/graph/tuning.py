@@ -164,7 +164,10 @@ class _Search:
                 if problem.untried and all(picks.get(k, n) == n for k, n in problem.untried[0]):
                     begun[identity] = problem.untried.pop(0)
                     picks.update(begun[identity])
-            self._try_all(begun) if done else self._try(picks, begun)
+            if done:
+                self._try_all(begun)
+            else:  # An error with the defaults is the model's own.
+                self._try(picks, begun)
             done += 1
 
     def settle(self) -> None:

@@ -18,7 +18,7 @@ from tentacl._core.native import Tensor, TensorBase, as_array, call, get_device
 from tentacl._core.types import DeviceLike, Layout, Operand, Out, Result, Shape
 from tentacl.ops.quantized import QTensor
 
-_MAX_RANK = 12
+_MAX_RANK = 12  # The core's kMaxRank.
 # Gives a view of an array or a Tensor, and the shape that its elements then fill in C order if that
 # is another.
 Rearrangement = Callable[[Any], tuple[Any, Sequence[Size] | None]]
@@ -246,6 +246,10 @@ def _block_axes(layout: Layout, mode: str) -> tuple[str, str]:
     return (f"n h w {depth}", "n hy wx c") if layout == "NHWC" else (f"n {depth} h w", "n c hy wx")
 
 
+def _block_sizes(nhwc: Sequence[int], block: int) -> dict[str, int]:
+    return dict(zip("nhwcyx", (*nhwc, block, block), strict=True))
+
+
 def depth_to_space(
     x: Operand,
     block_size: int,
@@ -268,9 +272,7 @@ def depth_to_space(
         n, h, w, c = _image_shape(x, block_size, layout)
         if differ(c % block_size**2, 0):
             raise ValueError(f"{c} channels do not fill blocks of {block_size} x {block_size}")
-        sizes = dict(
-            zip("nhwcyx", (n, h, w, c // block_size**2, block_size, block_size), strict=True)
-        )
+        sizes = _block_sizes((n, h, w, c // block_size**2), block_size)
         return _regrouped(x, *_block_axes(layout, mode), sizes)
 
     return _rearranged("depth_to_space", x, how, out, device)
@@ -295,13 +297,7 @@ def space_to_depth(
         n, h, w, c = _image_shape(x, block_size, layout)
         if differ(h % block_size, 0) or differ(w % block_size, 0):
             raise ValueError(f"{h} x {w} pixels do not make blocks of {block_size} x {block_size}")
-        sizes = dict(
-            zip(
-                "nhwcyx",
-                (n, h // block_size, w // block_size, c, block_size, block_size),
-                strict=True,
-            )
-        )
+        sizes = _block_sizes((n, h // block_size, w // block_size, c), block_size)
         deep, large = _block_axes(layout, mode)
         return _regrouped(x, large, deep, sizes)
 

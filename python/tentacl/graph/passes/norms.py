@@ -18,7 +18,7 @@ def _plain(graph: Graph, value: Any, *ops: str) -> Node | None:
 
 
 def _mean_of_last_axis(graph: Graph, value: Any) -> Any:
-    """What a value is that of."""
+    """x, if a value is mean(x, -1, keepdims=True); else None."""
     node = _plain(graph, value, "mean")
     if node is None or not node.parameters.get("keepdims"):
         return None
@@ -34,7 +34,7 @@ def _is_square_of(graph: Graph, value: Any, x: Value) -> bool:
 
 
 def _epsilon(graph: Graph, total: Any, x: Value) -> float | None:
-    """That for which total = mean(x * x) + eps."""
+    """eps, if total = mean(x * x) + eps; else None."""
     node = _plain(graph, total, "add")
     for mean, eps in both_orders(node) if node else ():
         if is_number(eps) and eps >= 0 and _is_square_of(graph, _mean_of_last_axis(graph, mean), x):
