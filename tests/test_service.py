@@ -97,6 +97,24 @@ def test_exit_while_daemon_threads_work(seconds, backend):
     assert run(code, TENTACL_DEVICE=backend) == "leaving"
 
 
+def test_exit_while_daemon_threads_verify(opencl):
+    code = """
+        import threading, time
+        model, x = tc.compile(tc.relu, device="opencl"), np.ones(1 << 16, np.float32)
+        model.verify(x)
+
+        def repeat():
+            while True:
+                model.verify(x)
+
+        for _ in range(4):
+            threading.Thread(target=repeat, daemon=True).start()
+        time.sleep(0.3)
+        print("leaving")
+    """
+    assert run(code) == "leaving"
+
+
 INTERRUPTED = """
         import signal
 

@@ -1,6 +1,7 @@
 #include "runtime/plan_builder.h"
 
 #include "cpu/backend.h"
+#include "runtime/hook.h"
 
 namespace tentacl {
 namespace {
@@ -15,7 +16,7 @@ class Observation final : public Kernel {
   void run(const Address* operands) const override {
     std::vector<TensorView> views = views_;
     for (TensorView& view : views) view.address = *operands++;
-    if (observer_(context_, views) < 0) throw std::runtime_error("the observer failed");
+    call_hook([&] { return observer_(context_, views); });
   }
 
  private:
