@@ -65,6 +65,7 @@ def test_what_tentacl_lacks_runs_in_numpy(backend):
     t = tc.asarray(X, device=backend)
     assert_agrees(np.arctan2(t, 1), np.arctan2(X, 1))
     assert_agrees(np.median(t, 0), np.median(X, 0))
+    assert_agrees(np.pad(t, 1, "mean"), np.pad(X, 1, "mean"))
     assert_agrees(t.sum(0, initial=5), X.sum(0, initial=5))
     assert_agrees(np.exp(t, dtype="float64"), np.exp(X, dtype="float64"))
     assert np.allclose(t, X)

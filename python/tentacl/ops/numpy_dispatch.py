@@ -75,6 +75,12 @@ def _clip(
     return logic.clip(x, min if a_min is None else a_min, max if a_max is None else a_max, out=out)
 
 
+def _pad(x: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None) -> Any:
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        return NotImplemented
+    return joining.pad(x, pad_width, mode, constant_values=constant_values)
+
+
 def _moveaxis(x: Any, source: Any, destination: Any) -> Any:
     return x.transpose(np.moveaxis(np.empty(range(x.ndim), bool), source, destination).shape)
 
@@ -89,7 +95,7 @@ _SAME_NAMES = {
     activation: "sqrt square tanh",
     arithmetic: "add subtract multiply divide floor_divide remainder maximum minimum power",
     indexing: "take take_along_axis",
-    joining: "concatenate stack pad",
+    joining: "concatenate stack",
     linalg: "matmul einsum",
     logic: """equal not_equal less less_equal greater greater_equal logical_and logical_or
         logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_not left_shift
@@ -113,6 +119,7 @@ _OURS: dict[Any, Function] = {
     np.flip: _flip,
     np.moveaxis: _moveaxis,
     np.ndim: lambda x: x.ndim,
+    np.pad: _pad,
     np.ravel: lambda x: x.reshape(-1),
     np.shape: lambda x: x.shape,
     np.size: lambda x, axis=None: x.size if axis is None else x.shape[axis],
