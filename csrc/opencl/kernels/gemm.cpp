@@ -78,13 +78,10 @@ class ProductBuilder {
     if (sequel) sequel->describe(builder);
     BoundLaunch launch =
         tile.uses_tensor_cores() ? build_tensor(builder, tiling) : build_portable(builder, tiling);
-    if (launch.kernel->max_group_size < tile.items()) return nullptr;
-    launch.groups = tiles;
-    launch.group_size = tile.items();
+    if (!launch.set_groups(tiles, tile.items())) return nullptr;
     if (tile.is_private()) launch.cover(tiles);
 
-    auto sequence = builder.sequence({tile.name});
-    sequence->launches = {launch};
+    auto sequence = builder.sequence({tile.name}, {launch});
     if (step_.requantize && !tile.uses_tensor_cores())
       sequence->variants.push_back("bytes.widened");
     if (splits > 1) sequence->variants.push_back("gemm.split");
@@ -96,12 +93,8 @@ class ProductBuilder {
   }
 
  private:
-  enum Mode {
-    AlongDepth = 1,
-    Vector = 2,
-    FromPatches = 4,
-    FromRegions = 8
-  };  // See cl/gemm_factors.cl.
+  // See cl/gemm_factors.cl.
+  enum Mode { AlongDepth = 1, Vector = 2, FromPatches = 4, FromRegions = 8 };
 
   const Operand& c() const { return operands_.back(); }
   DType dtype() const { return operands_[0].dtype(); }
@@ -232,7 +225,7 @@ class ProductBuilder {
     builder.axis(patches_->conv.y, strides[1]);
     builder.axis(patches_->conv.x, strides[2]);
     builder.divisor(channels());
-    builder.indices({strides[0], strides[3], 0});
+    builder.indices({strides[0], strides[3], 0});  // The kernel fills in the last.
   }
 
   int64_t channels() const { return patches_->image.shape()[3] / patches_->conv.groups; }

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "cl_sources.h"
+#include "ops/value.h"
 #include "ops/variants.h"
 
 namespace tentacl::opencl {
@@ -18,40 +19,6 @@ void require_support(const DeviceInfo& info, DType dtype) {
 }
 
 }  // namespace
-
-void BoundLaunch::cover(int64_t items, int64_t largest_group) {
-  group_size = std::bit_floor(uint64_t(std::min(largest_group, kernel->max_group_size)));
-  groups = ceil_div(items, group_size);
-}
-
-void BoundLaunch::set_arguments(Scheduler::Launch& launch, const Address* operands) const {
-  for (const auto& [operand, element_size, by_value] : tensors) {
-    if (by_value) {
-      launch.value(operands[operand].host<std::byte>(), element_size);
-    } else {
-      launch.tensor(operands[operand], element_size);
-    }
-  }
-  for (const std::string& value : values) launch.value(value.data(), value.size());
-}
-
-void LaunchSequence::run(const Address* operands) const {
-  for (const BoundLaunch& bound : launches) {
-    Scheduler::Launch launch(scheduler_, *bound.kernel);
-    bound.set_arguments(launch, operands);
-    launch.enqueue(bound.groups, bound.group_size);
-  }
-}
-
-double LaunchSequence::timed_run(const Address* operands, Device&) const {
-  double seconds = 0;
-  for (const BoundLaunch& bound : launches) {
-    Scheduler::Launch launch(scheduler_, *bound.kernel);
-    bound.set_arguments(launch, operands);
-    seconds += launch.time(bound.groups, bound.group_size);
-  }
-  return seconds;
-}
 
 KernelBuilder::KernelBuilder(Scheduler& scheduler, const Operands& operands, double reach)
     : scheduler_(scheduler) {
@@ -71,6 +38,12 @@ KernelBuilder::KernelBuilder(Scheduler& scheduler, const Operands& operands, dou
 void KernelBuilder::program(const char* name, const Program& program) {
   for (const Instruction& step : program.code) require_support(scheduler_.info(), step.dtype);
   programs_.emplace_back(name, program);
+}
+
+void KernelBuilder::constant(const char* name, DType dtype, double value) {
+  Program constant;
+  Value::constant(constant, dtype, value);
+  program(name, constant);
 }
 
 void KernelBuilder::tensors(const Operands& operands) {
@@ -143,30 +116,17 @@ int64_t KernelBuilder::team_limit(const std::string& source) const {
 
 std::unique_ptr<Kernel> KernelBuilder::finish(std::string_view variant, const std::string& source,
                                               int64_t items) const {
-  auto kernel = sequence({variant});
-  kernel->launches = {build(source)};
-  kernel->launches[0].cover(items);
-  return kernel;
+  BoundLaunch launch = build(source);
+  launch.cover(items);
+  return sequence({variant}, {launch});
 }
 
-int64_t team_size(int64_t length, int64_t per_member, int64_t limit) {
-  return std::clamp<int64_t>(std::bit_floor(uint64_t(length / per_member)), 1, limit);
-}
-
-Teams Teams::across(const DeviceInfo& device, int64_t lines, int64_t length, int64_t limit) {
-  constexpr int64_t kItemsPerUnit = 2048;
-  const int64_t wanted = std::max(ceil_div(length, Reduce::kLongestRun),
-                                  ceil_div(kItemsPerUnit * device.compute_units, lines));
-  const int64_t size = team_size(
-      length, 8, std::min({int64_t(std::bit_ceil(uint64_t(wanted))), Reduce::kTeamAcross, limit}));
-  return {size, limit / size};
-}
-
-std::unique_ptr<LaunchSequence> KernelBuilder::sequence(
-    std::vector<std::string_view> variants) const {
+std::unique_ptr<LaunchSequence> KernelBuilder::sequence(std::vector<std::string_view> variants,
+                                                        std::vector<BoundLaunch> launches) const {
   auto sequence = std::make_unique<LaunchSequence>(scheduler_);
   if (wide_) variants.push_back("index.wide");
   sequence->variants = std::move(variants);
+  sequence->launches = std::move(launches);
   return sequence;
 }
 
