@@ -1,7 +1,7 @@
 #include "runtime/plan_builder.h"
 
 #include "cpu/backend.h"
-#include "runtime/hook.h"
+#include "core/hook.h"
 
 namespace tentacl {
 namespace {

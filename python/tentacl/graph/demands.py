@@ -60,7 +60,7 @@ def _definition(node: Node, sizes: Sizes) -> Definition | None:
         return None  # Binding reports it, if it fails at the real sizes too.
 
 
-def steps_of(node: Node, definition: Definition | None, sizes: Sizes) -> int:
+def inner_steps(node: Node, definition: Definition | None, sizes: Sizes) -> int:
     """About how many kernels a plan holds for a layer that the core writes out."""
     if node.op == "conv_transpose2d":  # A convolution for each phase of the strides.
         stride = sizes.resolve(node.parameters.get("stride", 1))
@@ -89,7 +89,7 @@ def check_demands(
                 memory.spent -= live.pop(x, 0)
         if definition := _definition(node, sizes):
             limits.WORK.check(definition.flops, scale)
-        steps.spend(steps_of(node, definition, sizes))
+        steps.spend(inner_steps(node, definition, sizes))
         limits.TRIPS.check(node.parameters.get("sure_trips", 0), scale)
         for body in node.parameters.get("bodies", ()):
             check_demands(body.nodes, body.outputs, sizes, scale)
@@ -107,7 +107,7 @@ class Demands:
     def check(self, instance: Instance, scale: limits.Scale) -> None:
         graph, sizes, defined = instance.graph, instance.sizes, instance.definitions
         limits.WORK.check(max([each.flops for each in defined.values()], default=0), scale)
-        limits.STEPS.check(sum([steps_of(*each, sizes) for each in defined.items()]), scale)
+        limits.STEPS.check(sum([inner_steps(*each, sizes) for each in defined.items()]), scale)
         total = sum(
             count * itemsize * extent(sizes.resolve(shape))
             for (shape, itemsize), count in self._counts.items()

@@ -1,8 +1,7 @@
 """Elementwise nodes that run as one program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ def is_elementwise(node: Node) -> bool:
     return definition is not None and definition.is_elementwise
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Fusion:
     """Members in order, of which the last gives the result. Their program suits any sizes."""
 
@@ -40,12 +39,18 @@ class Fusion:
     members: Sequence[Node]
     # A product's sums are float32 even where its result is narrower, and so is its epilogue.
     widens: bool = False
+    _chain: Chain | None = field(default=None, init=False)
 
     def _dtype(self, value: Value) -> np.dtype[Any]:
         return np.dtype("float32") if self.widens else value.dtype
 
-    @cached_property
+    @property
     def chain(self) -> Chain:
+        # Not a cached_property, whose lock a forked child may find held before Python 3.12.
+        self._chain = self._chain or self._joined()
+        return self._chain
+
+    def _joined(self) -> Chain:
         chain = Chain([self._dtype(x) for x in self.inputs])
         numbers = {x: number for number, x in enumerate(self.inputs)}
         for node in self.members:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tentacl._core.native import to_tensor
+from tentacl._core.native import Shortcut, to_tensor
 from tentacl.graph import reports, verification
 from tentacl.graph.executable import Executable
 from tentacl.graph.interface import Port, port_of
@@ -25,10 +25,14 @@ class Model:
     """
 
     def __init__(self, executable: Executable, initial_states: tuple[Any, ...] = ()) -> None:
-        self._executable, self._initial_states = executable, initial_states
-        self._states, self._lock = initial_states, new_lock()
-        self._shortcut = executable.shortcut
-        self._returns_one = len(executable.outputs) == 1
+        self._executable = executable
+        self._start(executable.shortcut, len(executable.outputs), initial_states)
+
+    def _start(self, shortcut: Shortcut, output_count: int, states: tuple[Any, ...] = ()) -> None:
+        """All of `__init__` that a subclass needs, whose executable comes with its first call."""
+        self._shortcut, self._returns_one = shortcut, output_count == 1
+        self._initial_states = self._states = states
+        self._lock = new_lock()
 
     @property
     def inputs(self) -> list[Port]:

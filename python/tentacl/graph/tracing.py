@@ -78,9 +78,7 @@ class TracedModel(Model):
         self._traces: dict[object, Executable] = {}
         self._tracing = new_lock(reentrant=True)
         self._latest: Executable | None = None
-        self._initial_states = self._states = ()
-        self._lock = new_lock()
-        self._shortcut = Shortcut({}, (), ())
+        self._start(Shortcut({}, (), ()), 1)
         # The plans of the latest call that had just arrays for arguments, and its result.
         self._positional = self._shortcut, LEAF
 

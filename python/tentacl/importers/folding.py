@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from tentacl._core.dims import Dim, Sizes, derive, dims_in
 from tentacl._core.native import call
 from tentacl.graph import limits
-from tentacl.graph.demands import extent, steps_of
+from tentacl.graph.demands import extent, inner_steps
 from tentacl.graph.graph import CONTROL, Graph, Node
 from tentacl.graph.passes.constants import evaluate, view_of
 from tentacl.graph.value import Value
@@ -157,7 +157,7 @@ class FoldingGraph(Graph):
             limits.RANK.check(result.ndim)
         values, definition = node.values, node.definition
         if definition:
-            self._step_budget.spend(steps_of(node, definition, Sizes()))
+            self._step_budget.spend(inner_steps(node, definition, Sizes()))
         if node.op not in VIEWS and not (definition and definition.is_elementwise):
             # A kernel may pack a constant, and then a broadcast one takes its full size.
             for x in values:

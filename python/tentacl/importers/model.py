@@ -102,9 +102,8 @@ class VaryingModel(Model):
         self._variants: list[_Variant] = []
         self._deciding: set[int] = set()  # The inputs whose values any guard reads.
         self._by_call: dict[object, Model] = {}
-        self._building, self._lock = new_lock(), new_lock()
-        self._initial_states = self._states = ()
-        self._shortcut, self._returns_one = Shortcut({}, (), ()), len(source.outputs) == 1
+        self._building = new_lock()
+        self._start(Shortcut({}, (), ()), len(source.outputs))
         self._first: Executable | None = None
         if first:
             self._variants.append(first)

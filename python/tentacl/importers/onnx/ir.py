@@ -84,6 +84,10 @@ def dtype_of(code: int) -> np.dtype[Any]:
     raise UnsupportedError(f"the data type {TensorProto.DataType.Name(code)} is not supported")
 
 
+def overloaded(name: str, overload: str) -> str:
+    return f"{name}:{overload}" if overload else name
+
+
 def domain_of(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
@@ -203,7 +207,7 @@ class Reader:
         # Protobuf gives bytes for a string that is not UTF-8.
         if not (isinstance(proto.op_type, str) and isinstance(proto.domain, str)):
             raise ModelError("the name of an operator is not text")
-        op = f"{proto.op_type}:{proto.overload}" if proto.overload else proto.op_type
+        op = overloaded(proto.op_type, proto.overload)
         attributes = {each.name: self.attribute(each) for each in proto.attribute}
         name = proto.name or next(iter(proto.output), "")
         inputs, outputs = tuple(proto.input), tuple(proto.output)

@@ -50,10 +50,7 @@ class OnnxSource:
         if not self._opsets and model.ir_version >= 3:
             raise ModelError("it names no opset, so it may be truncated")
         self._functions = {
-            (
-                ir.domain_of(f.domain),
-                f"{f.name}:{f.overload}" if f.overload else f.name,
-            ): reader.function(f)
+            (ir.domain_of(f.domain), ir.overloaded(f.name, f.overload)): reader.function(f)
             for f in model.functions
         }
         # Old files list their weights as inputs.

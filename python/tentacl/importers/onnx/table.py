@@ -15,7 +15,6 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from tentacl._core.errors import UnsupportedError
-from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers.onnx.ir import Graph
 from tentacl.importers.replay import Replay
@@ -92,13 +91,3 @@ def widened(x: Value) -> Any:
 
 def like(x: Value, result: Value) -> Value:
     return result if result.dtype == x.dtype else result.astype(x.dtype)
-
-
-def along(axis: int, index: Any) -> tuple[Any, ...]:
-    limits.RANK.check(axis)
-    return (*[slice(None)] * axis, index)
-
-
-def spread(vector: Value, axis: int, rank: int) -> Value:
-    """Return a vector with axes added, so that it broadcasts along one of `rank`."""
-    return vector[(..., *[None] * (rank - 1 - normalize_axis_index(axis, rank)))]

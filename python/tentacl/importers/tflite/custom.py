@@ -10,6 +10,7 @@ from tentacl._core.dims import derive
 from tentacl._core.errors import UnsupportedError
 from tentacl._core.native import find_custom
 from tentacl.graph import limits
+from tentacl.importers.axes import same_padding
 from tentacl.importers.tflite.layers import product, transposed_convolution
 from tentacl.importers.tflite.node import Node, Table
 from tentacl.ops.detection import detection_postprocess
@@ -55,11 +56,6 @@ def _detection_postprocess(node: Node) -> Any:
     return list(found)
 
 
-def _cut_off(length: int, kernel: int, stride: int) -> int:
-    """MediaPipe works this out from the input's size, and TRANSPOSE_CONV from the output's."""
-    return max(kernel - 1 - (length - 1) % stride, 0)
-
-
 def _convolution_transpose_bias(node: Node) -> Any:
     """Its options are a C structure of three integers: the padding, and the two strides."""
     options = node.operator.custom_options
@@ -71,7 +67,8 @@ def _convolution_transpose_bias(node: Node) -> Any:
     strides, starts, sizes = (down, across), [], []
     lengths, kernels = node.raw(0).shape[1:3], node.raw(1).shape[1:3]
     for length, kernel, stride in zip(lengths, kernels, strides, strict=True):
-        cut = derive(_cut_off, length, kernel, stride) if padding == _SAME else 0
+        # MediaPipe works this out from the input's size, and TRANSPOSE_CONV from the output's.
+        cut = derive(same_padding, length, kernel, stride) if padding == _SAME else 0
         starts.append(cut // 2)
         sizes.append((length - 1) * stride + kernel - cut)
     return product(node, partial(transposed_convolution, strides, starts, sizes))

@@ -1,14 +1,13 @@
 """Operators that pick or place elements by index."""
 
-import math
 from typing import Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from tentacl._core.dims import same
 from tentacl.graph.value import Value
+from tentacl.importers.axes import coordinates, spread, true_positions
 from tentacl.importers.tflite.node import Node, Table
-from tentacl.ops import reduction
 from tentacl.ops.indexing import gather_nd, scatter_nd, take
 from tentacl.ops.joining import stack
 from tentacl.ops.logic import clip, equal, logical_and, not_equal, where
@@ -53,7 +52,7 @@ def _embedding_lookup(node: Node) -> Any:
 
 def _positions(node: Node, count: Any, axis: int, rank: int, dtype: Any) -> Value:
     """0, 1, 2 and so on, along one of several axes."""
-    return node.replay.arange(count, dtype).reshape([count, *[1] * (rank - 1 - axis)])
+    return spread(node.replay.arange(count, dtype), axis, rank)
 
 
 def _one_hot(node: Node) -> Any:
@@ -95,11 +94,8 @@ def _dynamic_update_slice(node: Node) -> Any:
 def _where(node: Node) -> Any:
     """The coordinates of the elements that are not zero."""
     x = node.raw()
-    is_set = not_equal(x, 0).reshape(-1).astype("int32")
-    count = node.replay.sizes(reduction.sum(is_set))
-    flat = reduction.argsort(1 - is_set)[:count]
-    strides = [math.prod(x.shape[axis + 1 :]) for axis in range(x.ndim)]
-    return stack([flat // stride % n for stride, n in zip(strides, x.shape, strict=True)], 1)
+    positions = true_positions(node.replay, not_equal(x, 0).reshape(-1))
+    return stack(coordinates(positions, x.shape), 1)
 
 
 OPERATORS: Table = {

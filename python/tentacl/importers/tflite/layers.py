@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from tentacl._core.dims import Size, derive
 from tentacl._core.errors import UnsupportedError
+from tentacl.importers.axes import same_padding
 from tentacl.importers.tflite.node import Node, Table
 from tentacl.ops import convolution, linalg, movement, normalization, pooling
 from tentacl.ops.activation import sqrt, square
@@ -87,16 +88,11 @@ def transposed_convolution(
     return movement.slice(whole, begin, size)
 
 
-def _same_padding(size: int, kernel: int, stride: int) -> int:
-    """What a forward convolution of this size pads at the start."""
-    return max(kernel - 1 - (size - 1) % stride, 0) // 2
-
-
 def _transpose_conv(node: Node) -> Any:
     _, *sizes, _ = node.sizes(0)
     strides, is_same = _strides(node), _padding(node) == "same"
     starts = [
-        derive(_same_padding, *axis) if is_same else 0
+        derive(same_padding, *axis) // 2 if is_same else 0
         for axis in zip(sizes, node.raw(1).shape[1:3], strides, strict=True)
     ]
     return product(node, partial(transposed_convolution, strides, starts, sizes), x=2, bias=3)

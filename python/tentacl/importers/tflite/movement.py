@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from tentacl._core.dims import Dim, Size, checked, derive, reshaped, same
 from tentacl.graph.value import Value
+from tentacl.importers.axes import along, broadcast_size
 from tentacl.importers.tflite.node import Node, Table
 from tentacl.ops import joining, movement
 
@@ -16,7 +17,7 @@ _MIRROR_MODES: dict[int, Literal["reflect", "symmetric"]] = {0: "reflect", 1: "s
 
 
 def _along(x: Value, axis: int, index: Any) -> Value:
-    return x[(*[slice(None)] * axis, index)]
+    return x[along(axis, index)]
 
 
 def _pairs(sizes: Sequence[Any]) -> list[Any]:
@@ -167,16 +168,10 @@ def _batch_to_space(node: Node) -> Any:
     )
 
 
-def _broadcast_size(a: int, b: int) -> int:
-    if a != b and 1 not in (a, b):
-        raise ValueError(f"the sizes {a} and {b} do not broadcast")
-    return b if a == 1 else a
-
-
 def _broadcast_args(node: Node) -> Any:
     pairs = zip_longest(node.sizes(0)[::-1], node.sizes(1)[::-1], fillvalue=1)
     sizes = [
-        a if same(a, b) or same(b, 1) else b if same(a, 1) else derive(_broadcast_size, a, b)
+        a if same(a, b) or same(b, 1) else b if same(a, 1) else derive(broadcast_size, a, b)
         for a, b in pairs
     ]
     return node.replay.graph.value_for(sizes[::-1], node.output.dtype)

@@ -11,6 +11,7 @@ from tentacl.importers.onnx.operators import (  # noqa: F401
     recurrent,
     reductions,
     resize,
+    sampling,
     shapes,
     signal,
     spatial,

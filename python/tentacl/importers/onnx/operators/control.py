@@ -8,9 +8,10 @@ from tentacl._core.errors import UnsupportedError
 from tentacl.graph import limits
 from tentacl.graph.value import Value
 from tentacl.importers import control
+from tentacl.importers.axes import along
 from tentacl.importers.onnx.ir import Graph
 from tentacl.importers.onnx.operators.shapes import split_into
-from tentacl.importers.onnx.table import Call, along, operator
+from tentacl.importers.onnx.table import Call, operator
 
 
 def _results(outputs: control.Outputs | None) -> Any:

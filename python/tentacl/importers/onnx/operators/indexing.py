@@ -10,7 +10,8 @@ from tentacl._core.dims import derive, same
 from tentacl._core.errors import UnsupportedError
 from tentacl._core.native import call as native
 from tentacl.graph.value import Value
-from tentacl.importers.onnx.table import Call, along, choose, like, operator, spread, widened
+from tentacl.importers.axes import along, coordinates, spread, true_positions
+from tentacl.importers.onnx.table import Call, choose, like, operator, widened
 
 _REDUCTIONS: dict[str, Any] = {
     "none": "none", "add": "add", "mul": "multiply", "max": "max", "min": "min"
@@ -119,26 +120,15 @@ def top_k(
     return tc.topk(x, call.size(k if count is None else count), axis, largest=bool(largest))
 
 
-def _true_positions(call: Call, mask: Value) -> Value:
-    """Those of a vector, in order."""
-    count = call.size(tc.sum(mask, dtype="int32"))
-    positions: Value = tc.argsort((~mask).astype("uint8"))[:count]
-    return positions
-
-
-def _coordinates(positions: Value, shape: tuple[Any, ...]) -> list[Value]:
-    return [positions // math.prod(shape[axis + 1 :]) % size for axis, size in enumerate(shape)]
-
-
 @operator("NonZero")
 def non_zero(call: Call, x: Value) -> Any:
-    positions = _true_positions(call, x.astype("bool").reshape(x.size))
-    return tc.stack(_coordinates(positions, x.shape or (1,)))
+    positions = true_positions(call.replay, x.astype("bool").reshape(x.size))
+    return tc.stack(coordinates(positions, x.shape or (1,)))
 
 
 @operator("Compress")
 def compress(call: Call, x: Value, condition: Value, *, axis: int | None = None) -> Any:
-    return tc.take(x, _true_positions(call, condition), axis)
+    return tc.take(x, true_positions(call.replay, condition), axis)
 
 
 @operator("Unique")
@@ -148,7 +138,7 @@ def unique(call: Call, x: Value, *, axis: int | None = None, sorted: int = 1) ->
     order = tc.argsort(x, None)
     ranked = tc.take(x, order)
     is_first = tc.concatenate([call.replay.constant([True]), ranked[1:] != ranked[:-1]])[: x.size]
-    starts = _true_positions(call, is_first)
+    starts = true_positions(call.replay, is_first)
     total = call.replay.graph.value_for([x.size], "int64")
     counts = tc.concatenate([starts, total])[1:] - starts
     firsts = tc.take(order, starts)
@@ -189,6 +179,6 @@ def suppress(
         ),
     }
     kept = native("suppress", (corners, scores), None, None, parameters)
-    positions = _true_positions(call, kept.reshape(kept.size) >= 0)
-    image, label, _ = _coordinates(positions, kept.shape)
+    positions = true_positions(call.replay, kept.reshape(kept.size) >= 0)
+    image, label, _ = coordinates(positions, kept.shape)
     return tc.stack([image, label, tc.take(kept, positions).astype("int64")], 1)

@@ -5,8 +5,9 @@ from typing import Any
 import tentacl as tc
 from tentacl._core.dims import same
 from tentacl.graph.value import Value
+from tentacl.importers.axes import spread
 from tentacl.importers.onnx.ir import dtype_of
-from tentacl.importers.onnx.table import Call, choose, like, operator, spread, widened
+from tentacl.importers.onnx.table import Call, choose, like, operator, widened
 
 
 @operator("MatMul")

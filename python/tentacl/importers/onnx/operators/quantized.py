@@ -7,9 +7,10 @@ import tentacl as tc
 from tentacl._core.dims import same
 from tentacl._core.native import call as native
 from tentacl.graph.value import Value
+from tentacl.importers.axes import along, spread
 from tentacl.importers.onnx.ir import dtype_of
 from tentacl.importers.onnx.operators import elementwise, layers, reductions, spatial  # noqa: F401
-from tentacl.importers.onnx.table import OPERATORS, Call, along, like, operator, padded, spread
+from tentacl.importers.onnx.table import OPERATORS, Call, like, operator, padded
 
 _KERNEL_DTYPES = ("int8", "uint8", "int16")
 

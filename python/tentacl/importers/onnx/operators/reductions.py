@@ -8,8 +8,9 @@ from typing import Any
 import tentacl as tc
 from tentacl._core.native import call as native
 from tentacl.graph.value import Value
+from tentacl.importers.axes import along, spread
 from tentacl.importers.onnx.operators.elementwise import log1p
-from tentacl.importers.onnx.table import Call, along, like, operator, spread, widened
+from tentacl.importers.onnx.table import Call, like, operator, widened
 
 Axes = tuple[int, ...]
 Reduction = Callable[[Any, Axes, bool], Any]

@@ -11,9 +11,10 @@ import tentacl as tc
 from tentacl._core.dims import Dim, Size, derive, reshaped, same
 from tentacl.graph import limits
 from tentacl.graph.value import Value
+from tentacl.importers.axes import along, broadcast_size
 from tentacl.importers.folding import is_chosen
 from tentacl.importers.onnx.ir import dtype_of
-from tentacl.importers.onnx.table import Call, along, choose, like, operator, padded, widened
+from tentacl.importers.onnx.table import Call, choose, like, operator, padded, widened
 
 _OPEN_END = 2**31 - 1  # Exporters write this, or more, for "to the end".
 
@@ -122,10 +123,6 @@ def transpose(_: Call, x: Value, *, perm: Any = None) -> Value:
     return x.transpose(perm)
 
 
-def _broadcast_size(a: int, b: int) -> int:
-    return int(np.broadcast_shapes(a, b)[0])
-
-
 @operator("Expand")
 def expand(call: Call, x: Value, shape: Value) -> Value:
     def larger(own: Size, wanted: Size) -> Any:
@@ -133,7 +130,7 @@ def expand(call: Call, x: Value, shape: Value) -> Value:
             return wanted
         if same(wanted, 1) or (isinstance(own, int) and isinstance(wanted, Dim)):
             return own
-        return derive(_broadcast_size, own, wanted)
+        return derive(broadcast_size, own, wanted)
 
     target = call.sizes(shape)
     own = [1] * (len(target) - x.ndim) + list(x.shape)

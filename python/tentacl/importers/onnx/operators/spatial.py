@@ -11,7 +11,8 @@ from tentacl._core.dims import derive, differ
 from tentacl._core.errors import UnsupportedError
 from tentacl.graph import limits
 from tentacl.graph.value import Value
-from tentacl.importers.onnx.table import Call, choose, like, operator, spread, widened
+from tentacl.importers.axes import same_padding, spread
+from tentacl.importers.onnx.table import Call, choose, like, operator, widened
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def window_of(
     if not auto_pad.startswith("SAME"):
         return window
     totals = [
-        derive(max, window.span(axis) - 1 - ((size - 1) % stride if stride > 1 else 0), 0)
+        derive(same_padding, size if stride > 1 else 1, window.span(axis), max(stride, 1))
         for axis, (size, stride) in enumerate(zip(x.shape[2:], window.stride, strict=True))
     ]
     return replace(window, padding=[_halves(total, auto_pad) for total in totals])
