@@ -8,8 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import tentacl as tc
+from oracles.litert import one_operator, packed
+from tentacl.cli import main
+from test_onnx import model_of
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
@@ -33,7 +37,38 @@ def test_docstring(name):
     assert runner.tries > 0 or isinstance(subject, type)
 
 
+@pytest.fixture
+def named_files(tmp_path, monkeypatch):
+    """Small stand-ins for the files that the manual names, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    ids = "int64[batch, sequence_length]"
+    for name, text in {
+        "model.onnx": f"g ({ids} ids, {ids} mask) => ({ids} y) {{ y = Mul(ids, mask) }}",
+        "mobilenet.onnx": "g (float[1, 3, 224, 224] x) => (float[1, 3, 224, 224] y) { y = Neg(x) }",
+    }.items():
+        Path(name).write_bytes(model_of(text).SerializeToString())
+    image, axes = np.zeros((1, 4, 4, 3), "float32"), np.int32([1, 2])
+    graph = one_operator("MEAN", [image, axes], [image[:, 0, 0]])
+    Path("model.tflite").write_bytes(packed(graph.model))
+    Path("labels.txt").write_text("red\ngreen\nblue\n")
+    Image.new("RGB", (8, 8), "blue").save("photo.jpg")
+    np.save("ids.npy", [[1, 2, 3]])
+
+
+@pytest.mark.usefixtures("named_files")
+def test_the_commands_in_the_manual(opencl, monkeypatch, capsys):
+    monkeypatch.setenv("TENTACL_DEVICE", opencl)
+    pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    lines = re.findall(
+        r"^tentacl ([^#\n]*)", "".join(re.findall(r"```sh(.*?)```", pages, re.S)), re.M
+    )
+    assert len(lines) > 5
+    for line in lines:
+        assert main(line.replace("gpu", opencl).split()) == 0, capsys.readouterr().err
+
+
 @pytest.mark.opencl
+@pytest.mark.usefixtures("named_files")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page):
     source = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
