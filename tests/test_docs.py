@@ -59,9 +59,8 @@ def named_files(tmp_path, monkeypatch):
 def test_the_commands_in_the_manual(opencl, monkeypatch, capsys):
     monkeypatch.setenv("TENTACL_DEVICE", opencl)
     pages = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
-    lines = re.findall(
-        r"^tentacl ([^#\n]*)", "".join(re.findall(r"```sh(.*?)```", pages, re.S)), re.M
-    )
+    shell = "".join(re.findall(r"```sh(.*?)```", pages, re.DOTALL))
+    lines = re.findall(r"^tentacl ([^#\n]*)", shell, re.MULTILINE)
     assert len(lines) > 5
     for line in lines:
         assert main(line.replace("gpu", opencl).split()) == 0, capsys.readouterr().err

@@ -16,6 +16,9 @@
 
 namespace tentacl {
 
+// A call's parameters and layouts, as they are hashed and compared.
+using KeyWords = InlineVector<uint64_t, 128>;
+
 // Holds a name (as text), then its value, and so on. A list is followed by its items.
 class AttrWriter {
  public:
@@ -27,7 +30,7 @@ class AttrWriter {
   void dtype(DType value) { header(kDType, size_t(value)); }
   void list(size_t size) { header(kList, size); }
 
-  InlineVector<uint64_t, 128> words;
+  KeyWords words;
 
  private:
   void header(Tag tag, size_t value) { words.push_back(value << 8 | tag); }

@@ -132,8 +132,11 @@ void lower_transposed_convolution(Recipe& recipe, const Axes& axes, int64_t grou
       Product product = cast;
       const auto y = select_phase(axes[0], 1, row, product),
                  x = select_phase(axes[1], 2, column, product);
-      y&& x ? lower_convolution(recipe, {*y, *x}, groups, product)
-            : add_bias_alone(recipe, product, 3);
+      if (y && x) {
+        lower_convolution(recipe, {*y, *x}, groups, product);
+      } else {
+        add_bias_alone(recipe, product, 3);
+      }
     }
   }
 }

@@ -93,10 +93,10 @@ class OperandNames {
 
   bool has(std::string_view name) const { return position(name) < names_.size(); }
   size_t position(std::string_view name) const;
-  // Raises if it is missing.
+  void expect(std::string_view name) const { require(has(name), name, " is missing"); }
   template <class List>
   const auto& get(const List& list, std::string_view name) const {
-    require(has(name), name, " is missing");
+    expect(name);
     return list[position(name)];
   }
   std::optional<Operand> find(const Operands& operands, std::string_view name) const {

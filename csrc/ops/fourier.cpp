@@ -28,6 +28,7 @@ std::optional<std::vector<int>> radices_of(int64_t n) {
 Operand roots(Recipe& recipe, const Dims& shape, int64_t n, DType dtype,
               const std::function<int64_t(int64_t)>& turn) {
   std::vector<double> table;
+  table.reserve(2 * shape.product());  // Too many fail here, before memory fills.
   for (int64_t k = 0; k < shape.product(); ++k) {
     // Whole quarter turns are made by swapping, which is exact.
     const int64_t quarters = (turn(k) % n + n) % n * 4;

@@ -67,22 +67,18 @@ void add_bilinear(Recipe& recipe, const Samplings& axes, const Operand& x, const
 void add_quantized(Recipe& recipe, const Quantization& q, const Samplings& axes, bool linear,
                    const Layout& layout, const Operands& src, const Operand& dst) {
   const bool bytes = size_of(src[0].dtype()) == 1;
-  const double one = !linear ? 1 : bytes ? 1 << 11 : 1 << 20;
+  const double one = bytes ? 1 << 11 : 1 << 20;
   const DType dtype = !linear ? src[0].dtype() : bytes ? DType::Int32 : DType::Int64;
   const Operand values = recipe.temporary(dst.info.packed_as(dtype));
+  if (!linear) {
+    add_nearest(recipe, axes, layout.to_nhwc(src[0]), values);
+    return q.write_values(recipe, src, 0, values, dst);
+  }
+  add_bilinear(recipe, axes, layout.to_nhwc(q.centered(recipe, src, 0, dtype)), values, dtype, one);
   const Operand factor = recipe.map({q.factor(recipe, src, 0)}, [&](const Values& in) {
     return in[0].cast(DType::Float32) / (one * one);
   });
-  if (!linear) {
-    add_nearest(recipe, axes, layout.to_nhwc(src[0]), values);
-    return q.write(
-        recipe, src, {values, q.zero_point(src, 0), factor},
-        [](const Values& in) { return dequantized(in[0], in[1], in[2]); }, {}, dst);
-  }
-  add_bilinear(recipe, axes, layout.to_nhwc(q.centered(recipe, src, 0, dtype)), values, dtype, one);
-  q.write(
-      recipe, src, {values, factor},
-      [](const Values& in) { return in[0].cast(DType::Float32) * in[1]; }, {}, dst);
+  q.write_scaled(recipe, src, values, factor, dst);
 }
 
 void define_interpolate(Definition& op, Attrs& attrs) {

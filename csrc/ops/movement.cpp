@@ -29,9 +29,7 @@ void for_each_border(const Operand& dst, const Dims& before, const Dims& inner,
 void define_copy(Definition& op, Attrs& attrs) {
   op.expect_operands(1, 1);
   const DType dtype = attrs.dtype("dtype").value_or(promote(op.src));
-  if (is_complex(op.src[0].dtype) && !is_complex(dtype)) {
-    fail(ErrorKind::Type, "converting to ", dtype, " would drop the imaginary parts");
-  }
+  expect_convertible(op.src[0].dtype, dtype);
   op.pass_scalars_as(dtype == DType::Complex128 ? DType::Complex64 : dtype);
   op.dst = {{op.src[0].shape, dtype}};
   op.pointwise = op.crosses_devices = true;
@@ -130,9 +128,7 @@ void lower_concatenate(Recipe& recipe, const Operands& src, int axis, const Oper
 void place(Recipe& recipe, const std::optional<Quantization>& q, const Operands& src, size_t i,
            const Operand& dst) {
   if (!q) return recipe.copy(src[i], dst);
-  q->write(
-      recipe, src, {src[i], q->zero_point(src, i), q->factor(recipe, src, i)},
-      [](const Values& in) { return dequantized(in[0], in[1], in[2]); }, {}, dst);
+  q->write_values(recipe, src, i, src[i], dst);
 }
 
 DType joined_dtype(const Definition& op) {

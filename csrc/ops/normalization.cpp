@@ -181,9 +181,7 @@ void define_quantized_softmax(Definition& op, int axis) {
       return 1 / (q.has_output() ? in[0].cast(DType::Float32) * in[1].cast(DType::Float32)
                                  : in[0].cast(DType::Float32));
     });
-    q.write(
-        recipe, src, {powers, factors},
-        [](const Values& in) { return in[0].cast(DType::Float32) * in[1]; }, {}, dst[0]);
+    q.write_scaled(recipe, src, powers, factors, dst[0]);
   };
 }
 
@@ -264,8 +262,8 @@ void define_batch_norm(Definition& op, Attrs& attrs) {
   const OperandNames names(op, attrs, {"x", "running_mean", "running_var", "weight", "bias"});
   const Layout layout(attrs);
   const int64_t channels = channels_last_shape(op, layout).back();
-  names.get(op.src, "running_mean");
-  names.get(op.src, "running_var");
+  names.expect("running_mean");
+  names.expect("running_var");
   for (const char* name : {"running_mean", "running_var", "weight", "bias"})
     names.expect_shape(op, name, {channels});
   const double eps = take_epsilon(attrs, 1e-5);

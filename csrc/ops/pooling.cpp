@@ -26,9 +26,7 @@ void add_quantized_pool(Recipe& recipe, const Quantization& q, Window window, co
   if (window.reduction == Window::Max) {
     const Operand largest = like_result(src[0].dtype());
     add_pool(recipe, window, layout.to_nhwc(src[0]), largest);
-    return q.write(
-        recipe, src, {largest, q.zero_point(src, 0), q.factor(recipe, src, 0)},
-        [](const Values& in) { return dequantized(in[0], in[1], in[2]); }, {}, dst);
+    return q.write_values(recipe, src, 0, largest, dst);
   }
   const bool narrow = window.y.kernel * window.x.kernel < int64_t(1)
                                                               << (30 - 8 * size_of(src[0].dtype()));
@@ -39,6 +37,7 @@ void add_quantized_pool(Recipe& recipe, const Quantization& q, Window window, co
   recipe.add(Window{window.y, window.x, Window::Depthwise, false, Program::identity(dtype)},
              {layout.to_nhwc(q.centered(recipe, src, 0, dtype)), ones}, sums);
   std::vector<double> counts;
+  counts.reserve(window.y.output * window.x.output);  // Too many fail here, before memory fills.
   for (int64_t y = 0; y < window.y.output; ++y) {
     for (int64_t x = 0; x < window.x.output; ++x) {
       counts.push_back(window.y.counted_taps(y, window.count_padding) *
@@ -49,9 +48,7 @@ void add_quantized_pool(Recipe& recipe, const Quantization& q, Window window, co
       recipe.map({q.factor(recipe, src, 0),
                   recipe.table(counts, {window.y.output, window.x.output, 1}, DType::Float32)},
                  [](const Values& in) { return in[0].cast(DType::Float32) / in[1]; });
-  q.write(
-      recipe, src, {sums, factors},
-      [](const Values& in) { return in[0].cast(DType::Float32) * in[1]; }, {}, dst);
+  q.write_scaled(recipe, src, sums, factors, dst);
 }
 
 template <Window::Reduction kReduction>
@@ -62,7 +59,7 @@ void define_pool(Definition& op, Attrs& attrs) {
   require(x[1] > 0 && x[2] > 0, "x is ", op.src[0].shape, ", which has no pixels to pool");
   const auto kernel = take_sizes(attrs, "kernel", 2);
   if (!kernel) fail(ErrorKind::Type, "kernel is missing");
-  const auto axes = take_window(attrs, x, * kernel, * kernel, attrs.flag("ceil_mode", false));
+  const auto axes = take_window(attrs, x, *kernel, *kernel, attrs.flag("ceil_mode", false));
   for (const WindowAxis& axis : axes) {
     const int64_t padding = std::max(axis.pad_before, axis.pad_after);
     require(padding < axis.span(), "padding is ", padding, ", but must be less than the ",

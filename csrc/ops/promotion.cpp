@@ -41,4 +41,9 @@ DType promote(std::span<const TensorInfo> operands) {
   return result;
 }
 
+void expect_convertible(DType from, DType to) {
+  if (is_complex(from) && !is_complex(to))
+    fail(ErrorKind::Type, "converting to ", to, " would drop the imaginary parts");
+}
+
 }  // namespace tentacl

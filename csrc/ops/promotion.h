@@ -15,6 +15,9 @@ constexpr DType to_float(DType dtype) {
   return kind_of(dtype) >= Kind::Float ? dtype : DType::Float32;
 }
 
+// Raises if a cast would drop imaginary parts.
+void expect_convertible(DType from, DType to);
+
 // The dtype that scalar steps are computed in.
 constexpr DType arithmetic_dtype(DType dtype) { return is_half(dtype) ? DType::Float32 : dtype; }
 

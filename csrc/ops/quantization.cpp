@@ -210,6 +210,21 @@ void Quantization::write(Recipe& recipe, const Operands& src, Operands inputs, c
       dst);
 }
 
+void Quantization::write_values(Recipe& recipe, const Operands& src, size_t i,
+                                const Operand& values, const Operand& dst,
+                                const Activation& activation) const {
+  write(
+      recipe, src, {values, zero_point(src, i), factor(recipe, src, i)},
+      [](const Values& in) { return dequantized(in[0], in[1], in[2]); }, activation, dst);
+}
+
+void Quantization::write_scaled(Recipe& recipe, const Operands& src, const Operand& integers,
+                                const Operand& factors, const Operand& dst) const {
+  write(
+      recipe, src, {integers, factors},
+      [](const Values& in) { return in[0].cast(DType::Float32) * in[1]; }, {}, dst);
+}
+
 Operand Quantization::table(Recipe& recipe, const Operands& src,
                             const Activation& activation) const {
   const DType dtype = src[0].dtype();

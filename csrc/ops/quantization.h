@@ -45,6 +45,12 @@ class Quantization {
   // Writes the result, given a formula for it in its own steps.
   void write(Recipe& recipe, const Operands& src, Operands inputs, const Formula& steps,
              const Activation& activation, const Operand& dst) const;
+  // The same for values in the quantisation of operand i.
+  void write_values(Recipe& recipe, const Operands& src, size_t i, const Operand& values,
+                    const Operand& dst, const Activation& activation = {}) const;
+  // The same for integers, which `factors` turn into steps of the result.
+  void write_scaled(Recipe& recipe, const Operands& src, const Operand& integers,
+                    const Operand& factors, const Operand& dst) const;
   // The result of an activation for every bit pattern of operand 0.
   Operand table(Recipe& recipe, const Operands& src, const Activation& activation) const;
 

@@ -74,7 +74,7 @@ void define_gru(Definition& op, Attrs& attrs) {
   for (const char* gate : kGruGates) {
     for (const auto& [kind, columns] :
          {std::pair("input_to_", x.features), std::pair("recurrent_to_", units)}) {
-      names.get(op.src, text(kind, gate));
+      names.expect(text(kind, gate));
       names.expect_shape(op, text(kind, gate), {units, columns});
     }
     names.expect_shape(op, text(gate, "_bias"), {units});

@@ -103,9 +103,7 @@ void define_quantized_activation(Definition& op, const Activation& activation) {
     if (q.has_output() && !activation.program(DType::Float32).as_clamp()) {
       return look_up(recipe, q.table(recipe, src, activation), src[0], dst[0]);
     }
-    q.write(
-        recipe, src, {src[0], q.zero_point(src, 0), q.factor(recipe, src, 0)},
-        [](const Values& in) { return dequantized(in[0], in[1], in[2]); }, activation, dst[0]);
+    q.write_values(recipe, src, 0, src[0], dst[0], activation);
   };
 }
 
@@ -132,9 +130,7 @@ void define_astype(Definition& op, Attrs& attrs) {
   op.expect_operands(1, 1);
   const auto dtype = attrs.dtype("dtype");
   if (!dtype) fail(ErrorKind::Type, "dtype is missing");
-  if (is_complex(op.src[0].dtype) && !is_complex(*dtype)) {
-    fail(ErrorKind::Type, "converting to ", *dtype, " would drop the imaginary parts");
-  }
+  expect_convertible(op.src[0].dtype, *dtype);
   if (kind_of(*dtype) >= Kind::Float && *dtype != DType::Complex128) op.pass_scalars_as(*dtype);
   if (op.src[0].dtype != DType::Complex128 && *dtype != DType::Complex128)
     return define_program(op, Program::copy(op.src[0].dtype, *dtype));

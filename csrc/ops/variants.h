@@ -1,4 +1,4 @@
-// Lets tests force each kernel variant, and see which ones ran.
+// The choice among a kernel's variants. Tests can force each, and see which ones ran.
 #pragma once
 
 #include <atomic>

@@ -26,7 +26,7 @@ void check_destination(const Definition& definition, const TensorInfo& result,
   }
 }
 
-void append_signature(const ConstTensorView& view, InlineVector<uint64_t, 128>& words) {
+void append_signature(const ConstTensorView& view, KeyWords& words) {
   const TensorInfo& info = view.info;
   uint64_t* word = words.extend(2 + 2 * info.rank());
   *word++ = uintptr_t(view.device);
@@ -96,7 +96,7 @@ std::shared_ptr<Plan> plan_for(const std::string& name, const Definition& defini
   });
 }
 
-void append_signature(const TensorPack& pack, InlineVector<uint64_t, 128>& words) {
+void append_signature(const TensorPack& pack, KeyWords& words) {
   for (const auto& view : pack.src) append_signature(view, words);
   for (const auto& view : pack.dst) append_signature(view, words);
   words.push_back(pack.src.size() << 8 | uint64_t(overlap(pack)));

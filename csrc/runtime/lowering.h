@@ -25,6 +25,6 @@ std::shared_ptr<Plan> plan_for(const std::string& name, const Definition& defini
                                ConstantStore* store = nullptr);
 
 // Appends all that a plan depends on in a pack.
-void append_signature(const TensorPack& pack, InlineVector<uint64_t, 128>& words);
+void append_signature(const TensorPack& pack, KeyWords& words);
 
 }  // namespace tentacl

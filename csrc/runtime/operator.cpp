@@ -103,7 +103,7 @@ std::pair<std::shared_ptr<const Plan>, std::vector<ConstTensorHandle>> Operator:
   const auto lock = locked();
   for (size_t i = 0; i < weights_.size(); ++i)
     pack.src[definition_.first_weight + i] = weights_[i].view;
-  InlineVector<uint64_t, 128> key;
+  KeyWords key;
   append_signature(pack, key);
   std::shared_ptr<const Plan> plan = plans_.find(key);
   if (!plan) {

@@ -1,7 +1,7 @@
 #include "runtime/plan_builder.h"
 
-#include "cpu/backend.h"
 #include "core/hook.h"
+#include "cpu/backend.h"
 
 namespace tentacl {
 namespace {

@@ -20,6 +20,8 @@ cdef extern from "core/error.h":
         PyErr_Format(PyTuple_GET_ITEM(error_types, int(error.kind)), "%s", error.what());
       } catch (const std::bad_alloc&) {
         PyErr_NoMemory();
+      } catch (const std::length_error&) {
+        PyErr_NoMemory();
       } catch (const std::exception& error) {
         PyErr_SetString(PyExc_RuntimeError, error.what());
       }
@@ -156,11 +158,11 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         int64_t sequential_steps
     Definition define(string, vector[TensorInfo], AttrWriter&) except +raise_current
 
-    cdef cppclass Words "tentacl::InlineVector<uint64_t, 128>":
+    cdef cppclass KeyWords:
         void push_back(uint64_t) except +raise_current
         uint64_t* data()
         size_t size()
-    void append_signature(const TensorPack&, Words&) except +raise_current
+    void append_signature(const TensorPack&, KeyWords&) except +raise_current
 
     cdef cppclass Arena:
         pass

@@ -76,7 +76,7 @@ cdef inline bint lend_inputs(tuple inputs, cpp.TensorPack& pack) except -1:
     return True
 
 
-cdef inline bint describe_inputs(tuple inputs, cpp.TensorPack& pack, cpp.Words& words) except -1:
+cdef inline bint describe_inputs(tuple inputs, cpp.TensorPack& pack, cpp.KeyWords& words) except -1:
     """Lend them, and write down all that a plan depends on in them."""
     if not lend_inputs(inputs, pack):
         return False
@@ -87,14 +87,14 @@ cdef inline bint describe_inputs(tuple inputs, cpp.TensorPack& pack, cpp.Words& 
     return True
 
 
-cdef inline bytes bytes_of(cpp.Words& words):
+cdef inline bytes bytes_of(cpp.KeyWords& words):
     return PyBytes_FromStringAndSize(<char*>words.data(), 8 * words.size())
 
 
 def signature(tuple inputs):
     """Return all that a plan depends on in its inputs, or None if one has to be converted."""
     cdef cpp.TensorPack pack
-    cdef cpp.Words words
+    cdef cpp.KeyWords words
     return bytes_of(words) if describe_inputs(inputs, pack, words) else None
 
 
@@ -288,7 +288,7 @@ cdef class Shortcut:
     cpdef tuple by_position(self, tuple inputs):
         """Return the plan's results, or None if there is no plan."""
         cdef cpp.Call job
-        cdef cpp.Words words
+        cdef cpp.KeyWords words
         if not self.plans or not describe_inputs(inputs, job.pack, words):
             return None
         cdef Plan plan = None if self.last_plan is None else self.last_plan()
