@@ -76,6 +76,8 @@ def main() -> None:
         model, rows = tc.load(arguments.model, arguments.device), np.load(arguments.rows)
         if len(model.inputs) != 1 or len(model.outputs) != 1:
             raise ValueError(f"{model} must have one input and one output")
+        if not rows.ndim or not len(rows):
+            raise ValueError(f"{arguments.rows} has no rows")
         with connect(arguments.scheduler, arguments.workers) as client:
             predictions = predict(client, model, rows, arguments.batch_size)
             workers = len(client.nthreads())

@@ -1,5 +1,6 @@
 """Operators that a user registers."""
 
+import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -99,10 +100,31 @@ def test_one_without_opencl_code_runs_on_the_cpu_alone(opencl):
 
 
 def test_registering_again_replaces_it_and_it_pickles():
-    tc.register_operator("changing", np.negative)(X)
-    changing = registered_cube("changing")
-    assert_agrees(changing(X), X**3)
-    assert_agrees(pickle.loads(pickle.dumps(changing))(X, plus=1), X**3 + 1)
+    old = tc.register_operator("changing", np.negative)
+    model = tc.compile(old, "cpu")
+    model(X)
+    new = registered_cube("changing")
+    assert copy.deepcopy(old) is old
+    assert pickle.loads(pickle.dumps(new)) is new
+    assert_agrees(new(X), X**3)
+    for stale in (old, model):
+        with pytest.raises(ValueError, match="has since been registered"):
+            stale(X)
+
+
+def test_any_rule_for_sizes_works_with_dynamic_ones():
+    first = tc.register_operator(
+        "first", lambda x: x[:4], infer=lambda x: tc.TensorInfo((min(x.shape[0], 4), 4))
+    )
+    model = tc.compile(lambda x: first(x) @ X.T, "cpu")
+    for rows in (2, 3, 6, 2):
+        assert_agrees(model(X[:rows]), X[: min(rows, 4)] @ X.T)
+
+
+def test_launch_must_fill_its_results(opencl):
+    lazy = tc.register_operator("lazy", np.copy, launch=lambda kernels, queue, x, y: x)
+    with pytest.raises(TypeError, match="must fill the results"):
+        lazy(X, device=opencl)
 
 
 def test_the_mirror_cannot_change_the_input():
@@ -126,6 +148,8 @@ def test_mistakes_get_clear_errors():
         (lambda: cube(X, 2.0), TypeError, "as a keyword parameter"),
         (lambda: cube(X, plus=object()), TypeError, "must be numbers"),
         (lambda: cube(tc.quantize(X, 1.0, 0)), TypeError, "does not take QTensors"),
+        (lambda: ends(X, out=X[:, 0].copy()), ValueError, "takes no out"),
+        (lambda: tc.compile(lambda x: ends(x, out=x[:, 0]))(X), ValueError, "takes no out"),
         (cube, ValueError, "no result"),
     ]:
         with pytest.raises(kind, match=message):

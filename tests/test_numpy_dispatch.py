@@ -1,5 +1,7 @@
 """Code that was written for NumPy, on Tensors and in traces."""
 
+from collections import deque
+
 import numpy as np
 import pytest
 
@@ -23,7 +25,11 @@ FUNCTIONS = {
     "joining": lambda x: np.stack(np.split(np.concatenate([x, X], axis=-1), 2, -1)),
     "sizes": lambda x: np.reshape(x, (np.shape(x)[0], np.size(x, 2))) * np.ndim(x),
     "indices": lambda x: np.take_along_axis(x, np.argsort(x, axis=0), 0),
-    "einsum": lambda x: np.einsum("abc,dbc->ad", x, x),
+    "einsum": lambda x: np.einsum("abc,dbc->ad", x, x, optimize=True),
+    "like": lambda x: np.zeros_like(x) + np.ones_like(x, "int8") + np.full_like(x, 2.5),
+    "truth": lambda x: np.vstack([(x > 1).any(0), np.all(x > -1, 0), np.isfinite(x[0])]),
+    "hstack": lambda x: np.hstack([np.hstack([+x, x]).flatten(), x.sum(), X[0, 0]]),
+    "norm": lambda x: np.sort(x, kind="stable") / np.linalg.norm(x, axis=-1, keepdims=True),
 }
 
 
@@ -69,12 +75,50 @@ def test_what_tentacl_lacks_runs_in_numpy(backend):
     assert_agrees(t.sum(0, initial=5), X.sum(0, initial=5))
     assert_agrees(np.exp(t, dtype="float64"), np.exp(X, dtype="float64"))
     assert np.allclose(t, X)
+    assert_agrees(np.dstack(deque([t, t])), np.dstack([X, X]))
+    np.add.at(t, [0, 0], 1)
+    assert_agrees(t.numpy()[0], X[0] + 2)
+
+
+def test_a_tensor_of_one_element_is_a_number():
+    t = tc.asarray([0.5, 2.75], "float32", device="cpu")
+    assert ("ab"[t.argmax()], f"{t.sum():.1f}", round(t.max()), complex(t[0])) == (
+        "b",
+        "3.2",
+        3,
+        0.5,
+    )
+    with pytest.raises(TypeError, match="integers"):
+        range(t.sum())
+
+
+def test_ravel_copies_where_numpy_does():
+    t = tc.zeros(4, device="cpu")
+    np.ravel(t[::2])[...] = 1
+    np.ravel(t[2:])[1] = 2
+    assert t.tolist() == [0, 0, 0, 2]
+
+
+def test_a_write_to_an_argument_is_not_lost_in_silence():
+    def step(w, g):
+        w -= g
+        return w if g.ndim else g
+
+    assert_agrees(tc.compile(step, "cpu")(X, X), 0 * X)
+    with pytest.raises(TypeError, match="writes to its argument 'w'"):
+        tc.compile(step, "cpu")(X, X[0, 0, 0, ...])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_function_may_round_its_sizes():
+    model = tc.compile(lambda x: x * np.ceil(x.shape[0] / 2), "cpu")
+    assert [model(np.ones((k, k + 1), "f"))[0, 0] for k in (3, 4, 5, 6)] == [2, 2, 3, 3]
 
 
 def test_numpy_never_writes_to_a_copy(opencl):
     t = tc.asarray(X, device=opencl)
-    for write in (lambda: np.copyto(t, 0), lambda: np.tan(X, out=t), lambda: np.add.at(t, 0, 1)):
-        with pytest.raises((ValueError, TypeError), match=r"read-only|in place"):
+    for write in (lambda: np.copyto(t, 0), lambda: np.tan(X, out=t)):
+        with pytest.raises(ValueError, match="read-only"):
             write()
     on_cpu = t.to("cpu")
     np.copyto(on_cpu, 7)

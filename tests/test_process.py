@@ -57,7 +57,7 @@ def test_import_and_auto_calls_load_nothing_slow():
         import sys
         tc.matmul(np.ones((500, 500), "f"), np.ones((500, 500), "f"))
         maps = open("/proc/self/maps").read() if sys.platform == "linux" else ""
-        slow = {"logging", "numpy.random", "platformdirs", "pyopencl", "tentacl.graph"}
+        slow = {"numpy.random", "platformdirs", "pyopencl", "tentacl.graph"}
         print("libOpenCL" in maps, slow & set(sys.modules))
     """
     assert run(code) == "False set()"
@@ -190,8 +190,7 @@ def test_threadpoolctl_sees_and_limits_the_pool():
 
 def test_debug_logs_each_kernel_with_its_device_and_time(backend):
     code = """
-        import sys
-        sys.stderr = sys.stdout
+        os.dup2(1, 2)
         x = tc.asarray(np.ones((8, 8), "f"))
         x + x, tc.compile(lambda x: x @ x)(x)
     """

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tentacl as tc
+from test_onnx import RELU, model_of
 from test_process import run
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
@@ -76,6 +77,25 @@ def test_a_child_that_is_forked_in_the_middle_of_calls_works():
         print(statuses)
     """
     assert run(code) == "{0}"
+
+
+def test_a_child_that_is_forked_during_the_first_load_works(tmp_path):
+    path = tmp_path / "relu.onnx"
+    path.write_bytes(model_of(RELU).SerializeToString())
+    code = f"""
+        import signal, sys, threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        thread = threading.Thread(target=lambda: tc.load({str(path)!r}, "cpu"))
+        thread.start()
+        for module in ("tentacl.graph", "onnx"):
+            while module not in sys.modules:
+                thread.join(1e-4)
+            if os.fork() == 0:
+                signal.alarm(20)
+                os._exit(int(tc.load({str(path)!r}, "cpu")([-1, 2]).tolist() != [0, 2]))
+        print(os.wait()[1], os.wait()[1])
+    """
+    assert run(code) == "0 0"
 
 
 @pytest.mark.parametrize("seconds", [0.05, 0.5])

@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
+import pyopencl.tools as cl_tools
 import pytest
 
 import tentacl as tc
@@ -40,11 +41,11 @@ def test_numpy_shares_a_cpu_tensor_and_copies_any_other(backend):
 def test_dlpack_shares_memory_both_ways(dtype):
     with tc.UniqueTensor((3, 4), dtype, device="cpu") as t:
         t[...] = X
-        twin = tc.from_dlpack(OnlyDLPack(t[::-1].T))
-        assert (twin.dtype, twin.shape) == (t.dtype, (4, 3))
+        twin = tc.from_dlpack(OnlyDLPack(t[::2].T))
+        assert (twin.dtype, twin.shape) == (t.dtype, (4, 2))
         assert np.shares_memory(twin.numpy(copy=False), t.numpy(copy=False))
     tc.full((3, 4), 1, dtype, device="cpu")  # It would take the same memory.
-    np.testing.assert_array_equal(twin.numpy(), X[::-1].T.astype(dtype))
+    np.testing.assert_array_equal(twin.numpy(), X[::2].T.astype(dtype))
 
 
 def test_what_has_only_dlpack_is_an_operand():
@@ -53,6 +54,11 @@ def test_what_has_only_dlpack_is_an_operand():
         np.testing.assert_array_equal(tc.add(given, 1, device="cpu"), given.source + 1)
         np.testing.assert_array_equal(model(given), given.source + 1)
         given.source *= 2
+
+
+def test_dlpack_refuses_a_reversed_view():
+    with pytest.raises(BufferError, match="reversed"):
+        np.from_dlpack(tc.asarray(X, device="cpu")[::-1])
 
 
 def test_read_only_memory_stays_so():
@@ -110,6 +116,7 @@ def test_repr_shows_the_values(backend):
     large = np.arange(7 * 8 * 50, dtype="float32").reshape(7, 8, 50)
     values = np.array2string(large, separator=", ", prefix="Tensor(")
     assert repr(tc.asarray(large, device=backend)).startswith(f"Tensor({values}, shape=(7, 8, 50)")
+    assert "1.+0.j, ..., 1.+0.j" in repr(tc.asarray(np.ones(2000, complex), device="cpu"))
     assert "([], shape=(0, 2)" in repr(tc.zeros((0, 2), device=backend))
 
 
@@ -137,6 +144,25 @@ def test_a_tensor_shares_a_pyopencl_array(opencl):
     gc.collect()
     np.testing.assert_array_equal(t.numpy(), expected[1:, ::-2])
     np.testing.assert_array_equal(copy.numpy(), X)
+
+
+def test_an_array_that_comes_back_keeps_its_place_in_a_pool(opencl):
+    queue = tc.Scheduler.get(opencl).queue
+    pool = cl_tools.MemoryPool(cl_tools.ImmediateAllocator(queue))
+    back = tc.asarray(cl_array.to_device(queue, X, allocator=pool), copy=False).to_pyopencl()
+    cl_array.to_device(queue, -X, allocator=pool)
+    np.testing.assert_array_equal(back.get(), X)
+
+
+def test_sub_buffers_are_seen_to_overlap(opencl):
+    queue, values = tc.Scheduler.get(opencl).queue, np.arange(1 << 16, dtype="float32")
+    whole, size = cl_array.to_device(queue, values), len(values) - 1024
+    first, second = (
+        tc.asarray(cl_array.Array(queue, size, "f", data=part), copy=False)
+        for part in (whole.data[: 4 * size], whole.data[4096:])
+    )
+    tc.add(first, first, out=second)
+    np.testing.assert_array_equal(whole.get()[1024:], 2 * values[:size])
 
 
 def test_an_adopted_queue_keeps_its_order(opencl):
@@ -176,6 +202,7 @@ def test_what_cannot_be_shared_with_pyopencl_is_refused(opencl):
         (lambda: tc.asarray(given.with_queue(None)), "no queue"),
         (lambda: tc.asarray(given, device="cpu", copy=False), "needs a copy"),
         (lambda: tc.asarray(given.view(">f4")), "byte-swapped"),
+        (lambda: tc.asarray(cl_array.Array(queue, 13, "f", data=given.data)), "does not fit"),
         (lambda: tc.exp(given), "copy=False"),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):

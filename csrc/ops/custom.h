@@ -16,7 +16,7 @@ struct CustomCall {
   std::vector<TensorInfo> src;
   // Set by CustomHooks::define.
   std::vector<TensorInfo> dst;
-  void* implementation = nullptr;  // It lives until the process ends.
+  std::string registration;  // Tells the operator from any that takes its name later.
   bool host_only = false;
 };
 

@@ -72,6 +72,8 @@ std::shared_ptr<Plan> plan_for(const std::string& name, const Definition& defini
                                const TensorPack& like, Backend& device, Device& results_device,
                                ConstantStore* store) {
   int slot = 0;
+  require(like.dst.empty() || like.dst.size() == definition.dst.size(), name, ": it has ",
+          definition.dst.size(), " results, so it takes no out");
   Recipe recipe(device, cpu::backend(), like.src.size() + definition.dst.size());
   recipe.writes_to_out = !like.dst.empty();
   Operands src, dst;

@@ -5,6 +5,7 @@ import typing as _typing
 
 from tentacl._core import threads as _threads
 from tentacl._core.errors import DeviceError, ModelError, UnsupportedError
+from tentacl._core.imports import importing as _importing
 from tentacl._core.native import (
     Device,
     Operator,
@@ -154,8 +155,9 @@ else:
     def __getattr__(name: str) -> _typing.Any:
         if name not in _LAZY:
             raise AttributeError(f"module 'tentacl' has no attribute {name!r}")
-        found = globals()[name] = getattr(_importlib.import_module(f"tentacl.{_LAZY[name]}"), name)
-        return found
+        with _importing:
+            module = _importlib.import_module(f"tentacl.{_LAZY[name]}")
+        return globals().setdefault(name, getattr(module, name))
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tentacl._core.imports import importing
 from tentacl._core.native import Scheduler, devices_in_use
 from tentacl._core.types import DeviceLike
 
@@ -50,7 +51,8 @@ def empty_cache(device: DeviceLike = None) -> None:
     >>> tc.memory_stats().pooled_bytes
     0
     """
-    from tentacl.graph.stage import forget_all_plans
+    with importing:
+        from tentacl.graph.stage import forget_all_plans
 
     forget_all_plans()
     for scheduler in _schedulers(device):

@@ -87,6 +87,26 @@ cdef class TensorBase:
         """As np.ravel."""
         return np.ravel(self, *args, **kwargs)
 
+    def any(self, *args, **kwargs):
+        """As np.any."""
+        return np.any(self, *args, **kwargs)
+
+    def all(self, *args, **kwargs):
+        """As np.all."""
+        return np.all(self, *args, **kwargs)
+
+    def argsort(self, *args, **kwargs):
+        """As np.argsort."""
+        return np.argsort(self, *args, **kwargs)
+
+    def dot(self, *args, **kwargs):
+        """As np.dot."""
+        return np.dot(self, *args, **kwargs)
+
+    def flatten(self):
+        """Return a copy with one axis."""
+        return self.copy().reshape(-1)
+
     def __add__(self, other):
         return call("add", (self, other), None, None)
 
@@ -203,6 +223,9 @@ cdef class TensorBase:
 
     def __ipow__(self, other):
         return raise_to(self, other, self, None, None)
+
+    def __pos__(self):
+        return self.copy()
 
     def __neg__(self):
         return call("negative", (self,), None, None)

@@ -33,7 +33,8 @@ cpdef cnp.dtype as_dtype(value):
     if isinstance(value, cnp.dtype):
         return value
     if isinstance(value, str) and value == "bfloat16":
-        __import__("ml_dtypes")  # This teaches NumPy the name.
+        with importing:
+            __import__("ml_dtypes")  # This teaches NumPy the name.
     return np.dtype(value)
 
 

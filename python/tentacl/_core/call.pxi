@@ -57,7 +57,10 @@ cdef inline int add_tensor(cpp.Call& job, Tensor tensor, cpp.Device** seen) exce
 
 cdef int check_writable(out, str name) except -1:
     if not isinstance(out, (Tensor, cnp.ndarray)):
-        raise TypeError(f"{name}: out is a {type(out).__name__}, but must be an array or a Tensor")
+        raise TypeError(
+            f"{name}: out is a {type(out).__name__} of {type(out).__module__}, but must be an "
+            "array or a Tensor of tentacl; tentacl.asarray(x, copy=False) shares another's memory"
+        )
     if (<Tensor>out).read_only if isinstance(out, Tensor) else not cnp.PyArray_ISWRITEABLE(out):
         raise ValueError(f"{name}: out is read-only")
     return 0

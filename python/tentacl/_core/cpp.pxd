@@ -64,6 +64,10 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         TensorInfo& value()
         OptionalInfo& operator=(TensorInfo)
 
+    cdef struct Extent:
+        int64_t begin
+        int64_t end
+
     cdef cppclass TensorInfo:
         Dims shape
         Dims strides
@@ -74,6 +78,7 @@ cdef extern from "runtime/operator.h" namespace "tentacl" nogil:
         int rank()
         int64_t size()
         int64_t bytes()
+        Extent extent() except +raise_current
         bint is_unit(int)
         TensorInfo packed_as(DType) except +raise_current
         OptionalInfo reshaped(Dims) except +raise_current
@@ -218,9 +223,8 @@ cdef extern from "core/log.h" namespace "tentacl" nogil:
 
 cdef extern from "ops/custom.h" namespace "tentacl" nogil:
     cdef cppclass CustomCall:
-        string name, parameters
+        string name, parameters, registration
         vector[TensorInfo] src, dst
-        void* implementation
         bint host_only
     ctypedef int (*DefineHook "decltype(tentacl::CustomHooks::define)")(CustomCall&)
     ctypedef int (*RunHook "decltype(tentacl::CustomHooks::run)")(

@@ -1,12 +1,10 @@
 # Users' operators, as the core calls them.
 
 cdef dict custom_operators = {}
-cdef list custom_implementations = []  # Plans point at them, also at those since replaced.
 
 
 def register_custom(str name not None, implementation):
     """Make "custom:<name>" an operator; ops/custom.py has the class of `implementation`."""
-    custom_implementations.append(implementation)
     if custom_operators.setdefault(name, implementation) is not implementation:
         custom_operators[name] = implementation
         cpp.Call.forget_all()
@@ -22,13 +20,15 @@ cdef int define_custom(cpp.CustomCall& job) except -1 with gil:
     if implementation is None:
         raise UnsupportedError(f"no operator {name!r} has been registered in this process")
     job.dst = unwrap_infos(implementation.define(wrap_infos(job.src), job.parameters), name)
-    job.implementation, job.host_only = <void*>implementation, implementation.host_only
+    job.registration, job.host_only = implementation.registration, implementation.host_only
     return 0
 
 
 cdef int run_custom(
     const cpp.CustomCall& job, const vector[cpp.TensorView]& views
 ) except -1 with gil:
+    implementation = custom_operators[job.name]
+    implementation.expect(job.registration)
     cdef list tensors = []
     cdef Tensor tensor
     for i in range(views.size()):
@@ -37,7 +37,7 @@ cdef int run_custom(
         tensors.append(tensor)
     count = job.src.size()
     try:
-        (<object>job.implementation).run(tensors[:count], tensors[count:], job.parameters)
+        implementation.run(tensors[:count], tensors[count:], job.parameters)
     finally:
         for tensor in tensors:  # This closes them, as a traceback may outlive their memory.
             tensor.base = None

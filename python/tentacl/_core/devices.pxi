@@ -59,7 +59,7 @@ cdef int start_opencl() except -1:
     with nogil:
         cpp.start(libraries, folder)
     system.restore_driver_list()
-    logs.log(logs.INFO, f"started OpenCL, with the devices {devices()[1:]}")
+    logs.logger.info("started OpenCL, with the devices %s", devices()[1:])
     return 0
 
 
@@ -184,14 +184,16 @@ cdef class Scheduler:
         Unless the queue is a scheduler's already, it becomes a new device for the rest of the
         process.
         """
-        from tentacl._core.opencl_sharing import device_of
+        with importing:
+            from tentacl._core.opencl_sharing import device_of
 
         return Scheduler.get(device_of(queue))
 
     @property
     def queue(self):
         """Its pyopencl queue. Work put there is in order with tentacl's."""
-        from tentacl._core.opencl_sharing import queue_of
+        with importing:
+            from tentacl._core.opencl_sharing import queue_of
 
         return queue_of(self.device)
 

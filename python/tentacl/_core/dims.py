@@ -35,6 +35,8 @@ def _note_inspection(dim: "Dim") -> None:
     if (reader := _reader.get()) is None:
         return
     frame: Any = sys._getframe(2)
+    if frame.f_globals.get("__name__") == "weakref":
+        return  # `_interned` is dropping an entry, wherever the collector happens to run.
     while (package := frame.f_globals.get("__name__", "").partition(".")[0]) in _BYSTANDERS:
         frame = frame.f_back or frame
         if frame.f_back is None:

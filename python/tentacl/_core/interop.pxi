@@ -77,7 +77,7 @@ def opencl_handles(Device device not None):
 
 
 def opencl_layout(Tensor tensor not None, bint for_good):
-    """Return the address of a tensor's cl_mem, and its offset and strides in bytes.
+    """Return the address of a tensor's cl_mem, its offset and strides in bytes, and any lender.
 
     With `for_good` that buffer never returns to the pool, so that the caller may retain it.
     """
@@ -85,19 +85,22 @@ def opencl_layout(Tensor tensor not None, bint for_good):
     cdef cpp.Address address = tensor.view.address
     if tensor.share().get() != NULL and for_good:
         cpp.never_reuse(cpp.backend_of(native), address.memory)
-    strides = [step * tensor.dtype.itemsize for step in tuple_of(tensor.view.info.strides)]
-    return <uintptr_t>address.memory, address.offset, tuple(strides)
+    return <uintptr_t>address.memory, address.offset, tensor.strides, tensor.owner().base
 
 
-def borrow_opencl(array, uintptr_t memory, Device device not None, bint read_only):
-    """Return a tensor over a pyopencl array, whose cl_mem is at `memory`."""
+def borrow_opencl(array, uintptr_t memory, start, Device device not None, bint read_only):
+    """Return a tensor over a pyopencl array, whose buffer begins at `start` in a cl_mem."""
     cdef Tensor tensor = Tensor.__new__(Tensor)
     tensor.view.info = make_info(array.shape, array.dtype, "asarray")
     size = array.dtype.itemsize
     if not array.dtype.isnative or any([x % size for x in (array.offset, *array.strides)]):
         raise ValueError("asarray: an unaligned or byte-swapped pyopencl array cannot be used")
     tensor.view.info.strides = dims_of([step // size for step in array.strides])
+    cdef cpp.Extent extent = tensor.view.info.extent()
+    first, end = array.offset + extent.begin * size, array.offset + extent.end * size
+    if first < 0 or end > array.base_data.size:
+        raise ValueError("asarray: the pyopencl array does not fit in its buffer")
     tensor.view.device = opencl_device(device)
-    tensor.view.address.memory, tensor.view.address.offset = <void*>memory, array.offset
+    tensor.view.address.memory, tensor.view.address.offset = <void*>memory, start + array.offset
     tensor.base, tensor.read_only = array, read_only
     return tensor

@@ -1,18 +1,14 @@
-"""Passes records to the logger "tentacl". `logging` is imported with the first one."""
+"""The logger "tentacl", and what TENTACL_DEBUG does to it."""
 
+import logging
 import os
 
-DEBUG, INFO = 10, 20
-LOGS_KERNELS = os.environ.get("TENTACL_DEBUG", "0") not in ("", "0")
+LOGS_KERNELS = os.environ.get("TENTACL_DEBUG") == "1"
+logger = logging.getLogger("tentacl")
 
-
-def log(level: int, message: str) -> None:
-    import logging
-
-    logger = logging.getLogger("tentacl")
-    if LOGS_KERNELS and logger.level == logging.NOTSET:
-        logger.setLevel(DEBUG)
-        if not logger.hasHandlers():
-            logger.addHandler(handler := logging.StreamHandler())
-            handler.setFormatter(logging.Formatter("%(name)s: %(message)s"))
-    logger.log(level, "%s", message)
+if LOGS_KERNELS:
+    _handler = logging.StreamHandler()
+    _handler.setFormatter(logging.Formatter("%(name)s: %(message)s"))
+    _handler.addFilter(lambda _: len(logger.handlers) == 1 and not logging.root.handlers)
+    logger.addHandler(_handler)
+    logger.setLevel(logging.DEBUG)

@@ -36,6 +36,7 @@ import numpy as np
 
 from tentacl._core import logs, system
 from tentacl._core.errors import DeviceError, UnsupportedError
+from tentacl._core.imports import importing
 from tentacl._core.printing import tensor_repr
 
 cnp.import_array()
@@ -50,7 +51,7 @@ cpp.logs_kernels = logs.LOGS_KERNELS
 cdef int emit_logs() except -1:
     """Called after building, and with `logs_kernels` after running."""
     for record in cpp.take_log_records():
-        logs.log(record.level, (<bytes>record.message).decode(errors="replace"))
+        logs.logger.log(record.level, (<bytes>record.message).decode(errors="replace"))
     return 0
 
 

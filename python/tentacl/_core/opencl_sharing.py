@@ -43,8 +43,10 @@ def starts_buffer(tensor: Tensor) -> bool:
 
 def array_of(tensor: Tensor, *, for_good: bool) -> Array:
     """Unless it is `for_good`, the array is valid only while the tensor is."""
-    memory, offset, strides = native.opencl_layout(tensor, for_good)
+    memory, offset, strides, lender = native.opencl_layout(tensor, for_good)
     queue, data = queue_of(tensor.device), cl.Buffer.from_int_ptr(memory)
+    if isinstance(lender, Array) and lender.base_data.int_ptr == memory:  # type: ignore[union-attr]
+        data = lender.base_data  # It may belong to a pool of pyopencl's.
     return Array(queue, tensor.shape, tensor.dtype, data=data, offset=offset, strides=strides)
 
 
@@ -60,4 +62,7 @@ def tensor_of(array: Array) -> Tensor:
     if array.events:  # They may be of other queues.
         cl.enqueue_barrier(array.queue, wait_for=array.events)
     read_only = bool(buffer.flags & cl.mem_flags.READ_ONLY)
-    return native.borrow_opencl(array, buffer.int_ptr, device, read_only)
+    # Views of one buffer are then seen to overlap.
+    whole: Any = buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or buffer
+    start: Any = buffer.get_info(cl.mem_info.OFFSET)
+    return native.borrow_opencl(array, whole.int_ptr, start, device, read_only)

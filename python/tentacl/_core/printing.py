@@ -1,7 +1,7 @@
 """A Tensor's repr."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,10 +17,9 @@ def _values(tensor: "Tensor", is_summarised: bool, prefix: str) -> str:
     for axis, size in enumerate(tensor.shape):
         if is_summarised and size > 2 * edge + 1:
             before = (slice(None),) * axis
-            ends: Any = [
-                part[(*before, end)] for end in (slice(edge + 1), slice(size - edge, None))
-            ]
-            part = np.concatenate(ends, axis)  # type: ignore[assignment]
+            ends = part[(*before, slice(2 * edge + 1))].copy()
+            ends[(*before, slice(edge + 1, None))] = part[(*before, slice(size - edge, None))]
+            part = ends[...]
     threshold = 0 if is_summarised else None
     return np.array2string(part.numpy(), separator=", ", prefix=prefix, threshold=threshold)
 

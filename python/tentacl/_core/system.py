@@ -3,11 +3,14 @@
 import os
 import sys
 
+from tentacl._core.imports import importing
+
 
 def opencl_libraries() -> list[bytes]:
     """Return the OpenCL loaders to try, in order."""
-    from importlib.util import find_spec
-    from pathlib import Path
+    with importing:
+        from importlib.util import find_spec
+        from pathlib import Path
 
     if override := os.environ.get("TENTACL_OPENCL_LIBRARY"):
         return [os.fsencode(override)]
@@ -26,7 +29,8 @@ def restore_driver_list() -> None:
 
 def program_cache_folder() -> bytes:
     """Return where compiled OpenCL programs are kept."""
-    from platformdirs import user_cache_dir
+    with importing:
+        from platformdirs import user_cache_dir
 
     root = os.environ.get("TENTACL_CACHE_DIR") or user_cache_dir("tentacl")
     return os.fsencode(os.path.join(os.path.abspath(root), "programs"))

@@ -62,6 +62,11 @@ cdef class Tensor(TensorBase):
         return tuple_of(self.view.info.shape)
 
     @property
+    def strides(self):
+        """In bytes, as NumPy's."""
+        return tuple([step * self.dtype.itemsize for step in tuple_of(self.view.info.strides)])
+
+    @property
     def dtype(self):
         return numpy_dtype(self.view.info.dtype)
 
@@ -164,6 +169,9 @@ cdef class Tensor(TensorBase):
         """A tensor on OpenCL is exported only as a copy, to a consumer that asks for the CPU."""
         if not self.view.device.is_host and (dl_device != (DLPACK_CPU, 0) or copy is False):
             raise BufferError(f'a tensor on {self.device} is exported as x.to("cpu")')
+        if self.view.device.is_host and min(self.strides, default=0) < 0 and not copy:
+            # PyTorch would abort the process.
+            raise BufferError("a reversed view of a tensor is exported as x.copy()")
         options = {"max_version": max_version, "dl_device": dl_device, "copy": copy}
         given = {key: value for key, value in options.items() if value is not None}
         return array_to_dlpack(self.__array__(), given | {"stream": stream})
@@ -175,7 +183,8 @@ cdef class Tensor(TensorBase):
 
     def to_pyopencl(self):
         """Return a pyopencl Array that shares an OpenCL tensor's memory, on its device's queue."""
-        from tentacl._core.opencl_sharing import array_of
+        with importing:
+            from tentacl._core.opencl_sharing import array_of
 
         return array_of(self, for_good=True)
 
@@ -187,8 +196,10 @@ cdef class Tensor(TensorBase):
         """Return a C-order copy on the same device."""
         return self.to(self.device)
 
-    def astype(self, dtype):
-        """Return a copy in another dtype."""
+    def astype(self, dtype, *, copy=True):
+        """Return the values in another dtype; with copy=False, itself if it has that one."""
+        if not copy and as_dtype(dtype) == self.dtype:
+            return self
         return call("astype", (self,), None, None, {"dtype": as_dtype(dtype)})
 
     def item(self):
@@ -207,6 +218,20 @@ cdef class Tensor(TensorBase):
 
     def __float__(self):
         return float(self.item())
+
+    def __complex__(self):
+        return complex(self.item())
+
+    def __index__(self):
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError("only a 0-d tensor of integers can be an index")
+        return self.item()
+
+    def __round__(self, digits=None):
+        return round(self.item(), digits)
+
+    def __format__(self, spec):
+        return format(self.item() if spec else str(self), spec)
 
     def __reduce__(self):
         return to_tensor, (self.numpy(), None, self.device)

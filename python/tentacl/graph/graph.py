@@ -80,7 +80,7 @@ class Graph:
     named_devices: set[Device] = field(default_factory=set)  # By the calls that were traced.
     _constants: WeakValueDictionary[object, Value] = field(default_factory=WeakValueDictionary)
     _bases: dict[Value, Value] = field(default_factory=dict)  # Of views.
-    _overwritten: set[Value] = field(default_factory=set)
+    overwritten: dict[Value, Value] = field(default_factory=dict)  # With what was written.
 
     def constant(self, array: NDArray[Any]) -> Value:
         """Return a value that reads an array, which must be well stored and never change."""
@@ -109,7 +109,7 @@ class Graph:
             return self.copy_of(operand, name)
         if operand.graph is not self:
             raise ValueError(f"{name}: the values belong to different networks")
-        if self._overwritten and self._bases.get(operand, operand) in self._overwritten:
+        if self.overwritten and self._bases.get(operand, operand) in self.overwritten:
             raise ValueError(
                 f"{name}: {operand!r} shares memory with the target of out= or of an operator such "
                 "as +=; a traced value never changes, so use that operator's result"
@@ -142,6 +142,8 @@ class Graph:
             results = self.add(op, traced, given)
         if out is None:
             return results[0] if len(results) == 1 else results
+        if len(results) > 1:
+            raise ValueError(f"{op}: it has {len(results)} results, so it takes no out")
         return self._overwrite(op, self.value_of(out, op), results[0])
 
     def _overwrite(self, op: str, out: Value, result: Value) -> Value:
@@ -149,7 +151,7 @@ class Graph:
             raise TypeError(f"{op}: the {result.dtype} result cannot be stored in {out.dtype}")
         result = result.copy() if result in self._bases else result
         result = result if result.dtype == out.dtype else result.astype(out.dtype)
-        self._overwritten.add(self._bases.get(out, out))
+        self.overwritten[self._bases.get(out, out)] = result
         return result if same(result.shape, out.shape) else result.broadcast_to(out.shape)
 
     def add(self, op: str, operands: Sequence[Any], given: dict[str, Any]) -> tuple[Value, ...]:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tentacl._core.dims import Dim, Size, Sizes, derive, dims_in
-from tentacl._core.native import Definition
+from tentacl._core.native import Definition, find_custom
 
 # Each operand is a (shape, dtype) pair, or a scalar.
 Operands: TypeAlias = tuple[Any, ...]
@@ -116,7 +116,13 @@ def infer(op: str, operands: Operands, parameters: Parameters) -> Results:
     if any([len(x[0]) for x in trial[2]] != [len(x[0]) for x in base] for trial in trials):
         raise ValueError(f"{op}: the rank of the result depends on a dynamic size")
 
-    def size_of(index: int, axis: int) -> Size:
+    def derived(index: int, axis: int) -> Any:
+        whole = derive(_results, op, operands, parameters, integral=False)
+        return derive(_pick, whole, index, axis)
+
+    def size_of(index: int, axis: int) -> Any:
+        if op.startswith("custom:") and find_custom(op.removeprefix("custom:")).has_shape_rule:
+            return derived(index, axis)  # A user's rule may be anything.
         before = _pick(base, index, axis)
         moved = [trial for trial in trials if _pick(trial[2], index, axis) != before]
         if not moved:
@@ -131,9 +137,7 @@ def infer(op: str, operands: Operands, parameters: Parameters) -> Results:
             small = ask(Sizes(sample | {dim: least}))
             if small is None or _pick(small, index, axis) == least:
                 return dim
-        whole = derive(_results, op, operands, parameters, integral=False)
-        size: Size = derive(_pick, whole, index, axis)
-        return size
+        return derived(index, axis)
 
     return [
         (tuple(size_of(index, axis) for axis in range(len(shape))), dtype)

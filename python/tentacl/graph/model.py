@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from tentacl._core.imports import importing
 from tentacl._core.native import Shortcut, to_tensor
 from tentacl.graph import reports, verification
 from tentacl.graph.executable import Executable
@@ -165,7 +166,8 @@ class Model:
 
     def _reduced(self, build: Callable[..., "Model"], *definition: Any) -> tuple[Any, ...]:
         """The other side makes `build(*definition)`, and gives that this model's state."""
-        from tentacl.graph.pickling import reduced
+        with importing:
+            from tentacl.graph.pickling import reduced
 
         states = self._states
         current = [] if states is self._initial_states else [x.numpy() for x in states]

@@ -1,12 +1,12 @@
 """What a model does for some inputs, step by step, and how long each step takes."""
 
+import json
 import os
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from tentacl._core.native import Device, Plan
 from tentacl.graph.binding import Binding
@@ -121,8 +121,6 @@ class Profile:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a Chrome trace, with the steps end to end. Perfetto opens it."""
-        import json
-
         tracks = {device: i for i, device in enumerate(dict.fromkeys(s.device for s in self.steps))}
         events: list[dict[str, Any]] = []
         start = 0.0
@@ -165,7 +163,7 @@ def launch_seconds(plan: Plan, inputs: tuple[Any, ...]) -> list[float]:
     """Return the median time of each kernel, after one run to warm up."""
     plan.run(inputs)
     runs = [plan.profile(inputs) for _ in range(_PROFILE_RUNS)]
-    return list(np.median(runs, axis=0).tolist())
+    return list(map(statistics.median, zip(*runs, strict=True)))
 
 
 def _timed_steps(binding: Binding, inputs: tuple[Any, ...]) -> list[TimedStep]:

@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any, overload
 
 from tentacl._core.dims import Dim, Size, reading_dims
+from tentacl._core.imports import importing
 from tentacl._core.native import Shortcut, Tensor, as_array, well_stored
 from tentacl.graph.executable import Executable, check_precision
 from tentacl.graph.graph import Graph
@@ -58,6 +59,19 @@ def _without_reading_sizes(function: Callable[..., Any], args: Any, kwargs: Any)
     if read:
         raise TypeError(*read[0].args)
     return result
+
+
+def _refuse_lost_writes(graph: Graph, inputs: Mapping[str, Value], outputs: list[Value]) -> None:
+    """A write to an argument that no result depends on can only have been meant for the caller."""
+    written = {name: graph.overwritten[x] for name, x in inputs.items() if x in graph.overwritten}
+    if written:
+        (needed := Graph(nodes=graph.nodes, outputs=outputs)).prune()
+        for name, value in written.items():
+            if value not in needed.uses:
+                raise TypeError(
+                    f"compile: the function writes to its argument {name!r}, but a model never "
+                    "changes its arguments; return the new value"
+                )
 
 
 class TracedModel(Model):
@@ -117,7 +131,8 @@ class TracedModel(Model):
         return TracedModel(function, self._device, self._precision, self._tune)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from tentacl.graph.pickling import reduced
+        with importing:
+            from tentacl.graph.pickling import reduced
 
         # The traces stay behind: any new shape needs the function, which has the weights too.
         settings = self._device, self._precision, self._tune
@@ -190,6 +205,7 @@ class TracedModel(Model):
         results = flatten(result, lambda x: is_data(x) or isinstance(x, Dim), leaves)
         outputs = [graph.value_of(x, "compile") for x in leaves]
         inputs = {names[value]: value for value in values}
+        _refuse_lost_writes(graph, inputs, outputs)
         return Executable(
             graph, inputs, outputs, results, {}, self._device, self._precision, self._tune
         )

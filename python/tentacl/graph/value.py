@@ -71,7 +71,7 @@ class Value(TensorBase):
         part = self.graph.view("slice", self, tuple(count for _, count, _ in ranges), ranges=ranges)
         return part if same(part.shape, shape) else self.graph.view("reshape", part, shape)
 
-    def astype(self, dtype: DTypeLike) -> "Value":
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Value":
         result: Value = call("astype", (self,), None, None, {"dtype": as_dtype(dtype)})
         return result
 

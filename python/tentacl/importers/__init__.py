@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from tentacl._core.errors import ModelError
+from tentacl._core.imports import importing
 from tentacl.graph.model import Model
 from tentacl.graph.passes import Precision
 from tentacl.graph.placement import DevicesLike
@@ -26,12 +27,14 @@ def parse(file: ModelFile, signature: str | None = None) -> Source:
         if data.startswith(LFS_POINTER):
             raise ModelError(f"it {IS_LFS_POINTER}")
         if data[4:8] == b"TFL3":
-            from tentacl.importers.tflite import TFLiteSource
+            with importing:
+                from tentacl.importers.tflite import TFLiteSource
 
             return TFLiteSource(data, signature)
         if signature is not None:
             raise ValueError(f"signature is {signature!r}, but only TFLite models have signatures")
-        from tentacl.importers.onnx.source import OnnxSource, decode
+        with importing:
+            from tentacl.importers.onnx.source import OnnxSource, decode
 
         model = decode(data)
         del data  # Or the weights would be in memory three times.

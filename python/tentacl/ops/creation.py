@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tentacl._core import native
+from tentacl._core.imports import importing
 from tentacl._core.native import Tensor
 from tentacl._core.types import DeviceLike, Operand, Shape
 
@@ -22,7 +23,8 @@ def asarray(
     Tensor([1., 2.], dtype=float32, device='cpu')
     """
     if native.is_pyopencl_array(x):
-        from tentacl._core.opencl_sharing import tensor_of
+        with importing:
+            from tentacl._core.opencl_sharing import tensor_of
 
         x = tensor_of(x)  # type: ignore[arg-type]
     if copy:

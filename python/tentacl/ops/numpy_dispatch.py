@@ -5,7 +5,7 @@ What tentacl lacks runs in NumPy on a Tensor's values. A network's value has non
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ Function = Callable[..., Any]
 def _expand_dims(x: Any, axis: Any) -> Any:
     rank = x.ndim + np.size(axis)
     added = normalize_axis_tuple(axis, rank)
-    return x[tuple(None if i in added else slice(None) for i in range(rank))]
+    return x[(*[None if i in added else slice(None) for i in range(rank)], ...)]
 
 
 def _squeeze(x: Any, axis: Any = None) -> Any:
@@ -50,7 +50,7 @@ def _var(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
     count = math.prod(x.shape[i] for i in axes)
     freedom = count - ddof
-    return variance * count / (freedom * (freedom > 0))
+    return variance / (freedom * (freedom > 0) / (count + (count == 0)))
 
 
 def _std(x: Any, axis: Any = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
@@ -90,18 +90,49 @@ def _flip(x: Any, axis: Any = None) -> Any:
     return x[tuple(slice(None, None, -1 if i in axes else 1) for i in range(x.ndim))]
 
 
+def _ravel(x: Any) -> Any:
+    flat = x.reshape(-1)
+    return flat.copy() if isinstance(x, Tensor) and flat.strides != (x.dtype.itemsize,) else flat
+
+
+def _full_like(x: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return logic.where(True, np.asarray(fill_value, dtype or x.dtype), x.astype(dtype or x.dtype))
+
+
+def _any(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return reduction.sum(x != 0, axis, keepdims=keepdims) != 0
+
+
+def _all(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return ~_any(x == 0, axis, keepdims=keepdims)
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord is not None:
+        return NotImplemented
+    size = unary.abs(x if x.dtype.kind in "fc" else x.astype("float32"))
+    return activation.sqrt(reduction.sum(size * size, axis, keepdims=keepdims))
+
+
+def _stacked(arrays: Any, rank: int) -> Any:
+    """As np.hstack with a rank of 1, and np.vstack with 2."""
+    given: Any = [x if isinstance(x, TensorBase) else np.asarray(x) for x in arrays]
+    raised: Any = [_expand_dims(x, tuple(range(rank - x.ndim))) for x in given]
+    return joining.concatenate(raised, 0 if rank == 2 or raised[0].ndim == 1 else 1)
+
+
 # Where tentacl's function has NumPy's name, its first parameters are NumPy's, in the same order.
 _SAME_NAMES = {
     activation: "sqrt square tanh",
     arithmetic: "add subtract multiply divide floor_divide remainder maximum minimum power",
     indexing: "take take_along_axis",
     joining: "concatenate stack",
-    linalg: "matmul einsum",
+    linalg: "matmul",
     logic: """equal not_equal less less_equal greater greater_equal logical_and logical_or
         logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_not left_shift
         right_shift where""",
     movement: "reshape transpose broadcast_to split tile",
-    reduction: "sum prod mean max min argmax argmin cumsum sort argsort",
+    reduction: "sum prod mean max min argmax argmin cumsum",
     unary: "abs negative sign reciprocal exp log sin cos floor ceil isnan isinf round astype",
 }
 _OURS: dict[Any, Function] = {
@@ -110,6 +141,18 @@ _OURS: dict[Any, Function] = {
         for module, names in _SAME_NAMES.items()
         for name in names.split()
     },
+    np.all: _all,
+    np.any: _any,
+    np.argsort: lambda x, axis=-1, kind=None, *, stable=None: reduction.argsort(x, axis),
+    np.einsum: lambda *args, optimize=False, out=None: linalg.einsum(*args, out=out),
+    np.full_like: _full_like,
+    np.hstack: lambda arrays: _stacked(arrays, 1),
+    np.isfinite: lambda x, out=None: logic.logical_not(unary.isnan(x) | unary.isinf(x), out=out),
+    np.linalg.norm: _norm,
+    np.ones_like: lambda x, dtype=None: _full_like(x, 1, dtype),
+    np.sort: lambda x, axis=-1, kind=None, *, stable=None: reduction.sort(x, axis),
+    np.vstack: lambda arrays: _stacked(arrays, 2),
+    np.zeros_like: lambda x, dtype=None: _full_like(x, 0, dtype),
     np.amax: reduction.max,
     np.amin: reduction.min,
     np.around: unary.round,
@@ -120,7 +163,7 @@ _OURS: dict[Any, Function] = {
     np.moveaxis: _moveaxis,
     np.ndim: lambda x: x.ndim,
     np.pad: _pad,
-    np.ravel: lambda x: x.reshape(-1),
+    np.ravel: _ravel,
     np.shape: lambda x: x.shape,
     np.size: lambda x, axis=None: x.size if axis is None else x.shape[axis],
     np.squeeze: _squeeze,
@@ -159,8 +202,10 @@ def _attempt(function: Function | None, args: Any, kwargs: Any) -> Any:
 
 def _in_numpy(function: Function, name: str, args: Any, kwargs: Any) -> Any:
     def on_host(x: Any) -> Any:
-        if type(x) in (list, tuple):
-            return type(x)(map(on_host, x))
+        if isinstance(x, list | tuple) or (
+            isinstance(x, Sequence) and any(isinstance(y, TensorBase) for y in x)
+        ):
+            return (tuple if isinstance(x, tuple) else list)(map(on_host, x))
         if not isinstance(x, TensorBase):
             return x
         if not isinstance(x, Tensor):
@@ -182,6 +227,11 @@ def _call_function(function: Function, args: Any, kwargs: Any) -> Any:
 
 
 def _call_ufunc(ufunc: np.ufunc, method: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    if method == "at" and isinstance(args[0], Tensor):  # It would write even to a read-only array.
+        values = args[0].numpy()
+        _in_numpy(ufunc.at, "at", (values, *args[1:]), {})
+        args[0][...] = values
+        return None
     options = kwargs | {"out": kwargs["out"][0]} if "out" in kwargs else kwargs
     if method != "__call__":
         result = _attempt(_FOLDS.get((ufunc, method)), args, {"axis": 0} | options)

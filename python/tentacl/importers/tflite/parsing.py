@@ -13,6 +13,7 @@ import tflite  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from tentacl._core.errors import ModelError
+from tentacl._core.imports import importing
 from tentacl.graph import limits
 from tentacl.graph.demands import MISFITS, extent
 from tentacl.importers.nesting import LOOP_REPLAYS, check_nesting
@@ -96,7 +97,8 @@ def _item(items: Sequence[T], index: int, what: str) -> T:
 
 def _dtype(name: str) -> np.dtype[Any] | None:
     if name == "BFLOAT16":
-        import ml_dtypes
+        with importing:
+            import ml_dtypes
 
         bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
         return bfloat16
