@@ -27,7 +27,8 @@ class Value {
   Value like_bits(uint64_t bits) const;
 
   // Numbers among the other arguments take this value's dtype, as does the result by default.
-  Value apply(Op op, const std::vector<Term>& others = {}, std::optional<DType> result = {}) const;
+  Value apply(Op op, const std::vector<Term>& others, std::optional<DType> result = {}) const;
+  Value apply(Op op) const;
 
   // The result of another program, which has this as its one input.
   Value through(const Program& function) const;
@@ -52,6 +53,8 @@ struct Term {
   std::optional<Value> value;
   double number = 0;
 };
+
+inline Value Value::apply(Op op) const { return apply(op, {}); }
 
 using Values = std::vector<Value>;
 using Formula = std::function<Value(const Values&)>;

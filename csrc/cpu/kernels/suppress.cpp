@@ -70,7 +70,7 @@ class Suppression final : public Kernel {
         const V both = shared(0) * shared(1),
                 either = area + (side(2) - side(0)) * (side(3) - side(1)) - both;
         store(scores + i,
-              (both > 0) & (both / either > step_.iou_threshold) ? splat(NAN) : load(scores + i));
+              ((both > 0) & (both / either > step_.iou_threshold)) ? splat(NAN) : load(scores + i));
       }
     }
   }

@@ -106,7 +106,7 @@ TENTACL_INLINE Floats log(Floats x) {
                           e * kLn2Low);
   const Floats y = fma(e, splat(kLn2High), f + tail);
   const Floats special = x == 0 ? splat(-INFINITY) : x < 0 ? splat(NAN) : x;
-  return (x > 0) & (x < INFINITY) ? y : special;
+  return ((x > 0) & (x < INFINITY)) ? y : special;
 }
 
 TENTACL_INLINE Floats tanh(Floats x) {
@@ -190,8 +190,8 @@ TENTACL_INLINE Doubles normal_log(Doubles x, Longs shift = Longs{}) {
 TENTACL_INLINE Doubles log(Doubles x) {
   const Longs tiny = x < 0x1p-1022;
   const Doubles special = x == 0 ? splat<double>(-INFINITY) : x < 0 ? splat<double>(NAN) : x;
-  return (x > 0) & (x < double(INFINITY)) ? normal_log<10>(tiny ? x * 0x1p52 : x, tiny & 52)
-                                          : special;
+  return ((x > 0) & (x < double(INFINITY))) ? normal_log<10>(tiny ? x * 0x1p52 : x, tiny & 52)
+                                            : special;
 }
 
 template <class V>
@@ -250,9 +250,9 @@ TENTACL_INLINE Floats pow(Floats x, Floats y) {
       abs(x), y, [](Doubles a, Doubles b) TENTACL_LAMBDA { return exp<8>(b * normal_log<5>(a)); });
   if (!any(~((x > 0) & (x < INFINITY) & (abs(y) < INFINITY)))) return usual;
   const Floats extreme = (x == 0) == (y < 0) ? splat(INFINITY) : 0.0f;
-  const Floats size = (x != x) | (y != y)               ? splat(NAN)
-                      : (x == 0) | (abs(x) == INFINITY) ? extreme
-                                                        : usual;
+  const Floats size = ((x != x) | (y != y))               ? splat(NAN)
+                      : ((x == 0) | (abs(x) == INFINITY)) ? extreme
+                                                          : usual;
   const Ints whole = round(y) == y, odd = whole & (round(y * 0.5f) != y * 0.5f);
   const Floats result = (x < 0) & (x > -INFINITY) & ~whole ? splat(NAN)
                         : odd                              ? with_sign_of(size, x)
