@@ -28,7 +28,8 @@ std::vector<Banding> rank_bandings(const DeviceInfo& device, int64_t vectors) {
   for (const int64_t group_size : {128, 256, 64}) {
     for (const int64_t rows : {1, 2, 4, 8}) bandings.push_back({rows, group_size});
   }
-  std::ranges::stable_partition(bandings, [&](const Banding& each) { return each.rows == likely; });
+  std::stable_partition(bandings.begin(), bandings.end(),
+                        [&](const Banding& each) { return each.rows == likely; });
   return bandings;
 }
 
