@@ -56,6 +56,7 @@ if(TENTACL_X86)
   add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 else()
   add_instruction_set(neon)
+  add_instruction_set(dotprod -march=armv8.2-a+dotprod)
 endif()
 
 set(bindings ${PROJECT_SOURCE_DIR}/python/tentacl/_core)

@@ -2,7 +2,13 @@
 
 #include <sys/mman.h>
 #include <unistd.h>
+#if defined(__APPLE__)
+#include <sys/sysctl.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
@@ -27,6 +33,9 @@ Configure configure;
 namespace neon {
 Configure configure;
 }
+namespace dotprod {
+Configure configure;
+}
 
 namespace {
 
@@ -35,6 +44,18 @@ struct Isa {
   Configure* configure;
   double flops;  // Of one typical core, in float32.
 };
+
+#ifdef __aarch64__
+bool has_dot_product() {
+#ifdef __APPLE__
+  int present = 0;
+  size_t size = sizeof present;
+  return sysctlbyname("hw.optional.arm.FEAT_DotProd", &present, &size, nullptr, 0) == 0 && present;
+#else
+  return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#endif
+}
+#endif
 
 std::vector<Isa> detect_isas() {
 #ifdef __x86_64__
@@ -45,10 +66,11 @@ std::vector<Isa> detect_isas() {
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     isas.push_back({"avx512", avx512::configure, 120e9});
   }
-  return isas;
 #else
-  return {{"neon", neon::configure, 25e9}};
+  std::vector<Isa> isas{{"neon", neon::configure, 25e9}};
+  if (has_dot_product()) isas.push_back({"dotprod", dotprod::configure, 25e9});
 #endif
+  return isas;
 }
 
 const std::vector<Isa>& isas() {
@@ -113,6 +135,7 @@ class CpuBackend final : public Backend {
     return is_forced("attend.blocks") ||
            (queries >= kLeastQueries && keys * per_key * 4 <= kMostPackedBytes);
   }
+  bool has_signed_bytes() const override { return kSignedBytes; }
   std::vector<std::string_view> variants() const override {
     return {
         "elementwise.direct", "elementwise.tiled",    "gemm.packed",        "gemm.streamed",

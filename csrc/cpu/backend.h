@@ -9,6 +9,13 @@ namespace tentacl::cpu {
 
 Backend& backend();
 
+// Backend::has_signed_bytes(). Arm multiplies bytes of one signedness, and x86 unsigned by signed.
+#ifdef __aarch64__
+inline constexpr bool kSignedBytes = true;
+#else
+inline constexpr bool kSignedBytes = false;
+#endif
+
 // The instruction sets that this processor can run, slowest first.
 std::vector<std::string> supported_isas();
 // The one that new plans use: at first TENTACL_CPU_ISA, or else the fastest.

@@ -188,6 +188,9 @@ TENTACL_INLINE V fma(V a, V b, V c) {
 #elif defined(__AVX2__)
   if constexpr (kFloat) return _mm256_fmadd_ps(a, b, c);
   if constexpr (kDouble) return _mm256_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+  if constexpr (kFloat) return vfmaq_f32(c, a, b);
+  if constexpr (kDouble) return vfmaq_f64(c, a, b);
 #endif
   return a * b + c;
 }
@@ -260,6 +263,14 @@ TENTACL_INLINE Vec<int32_t> load_widened(const T* source, Lanes lanes) {
     return Ints(std::is_signed_v<T> ? _mm256_cvtepi8_epi32(bytes) : _mm256_cvtepu8_epi32(bytes));
   }
   if constexpr (std::is_same_v<T, int16_t>) return Ints(_mm256_cvtepi16_epi32(__m128i(narrow)));
+#elif defined(__aarch64__)
+  if constexpr (sizeof(T) == 1) {
+    const int32x2_t bytes = vdup_n_s32(bits_as<int32_t>(narrow));
+    return vmovl_s16(vget_low_s16(std::is_signed_v<T> ? vmovl_s8(int8x8_t(bytes))
+                                                      : int16x8_t(vmovl_u8(uint8x8_t(bytes)))));
+  }
+  if constexpr (std::is_same_v<T, int16_t>) return vmovl_s16(narrow);
+  if constexpr (std::is_same_v<T, uint16_t>) return Ints(vmovl_u16(narrow));
 #endif
   return __builtin_convertvector(narrow, Ints);
 }
@@ -278,6 +289,11 @@ TENTACL_INLINE void store_narrowed(T* destination, Vec<int32_t> value, Lanes lan
     const auto bytes =
         Vec<int32_t>(_mm256_shuffle_epi8(__m256i(value), _mm256_set1_epi32(0x0c080400)));
     return store(destination, Narrow(Vec<int32_t, 2>{bytes[0], bytes[4]}), lanes);
+  }
+#elif defined(__aarch64__)
+  if constexpr (sizeof(T) == 1) {
+    const auto bytes = int32x2_t(vqtbl1_u8(uint8x16_t(value), vcreate_u8(0x0c080400)));
+    return store(destination, bits_as<Narrow>(int32_t(bytes[0])), lanes);
   }
 #endif
   store(destination, __builtin_convertvector(value, Narrow), lanes);

@@ -74,6 +74,8 @@ class Backend : public Device {
   // Whether it can do this float32 primitive on operands that are all float16, apart from
   // a Normalize's weight and bias. Those of Attend may be any mixture of the two.
   virtual bool takes_halves(const Primitive&) const { return false; }
+  // Whether a quantised Gemm or Conv takes the bytes of a as int8, not uint8.
+  virtual bool has_signed_bytes() const { return false; }
   // The most complex numbers, with parts of this dtype, in one Fourier step.
   virtual int64_t longest_fourier(DType) const { return Fourier::kMaxSize; }
   virtual Speed speed() const = 0;

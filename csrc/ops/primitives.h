@@ -45,7 +45,7 @@ struct Requantize {
 // and two matrix axes; the bias has dst's shape, and a stride of zero along one of the latter.
 //
 // Quantised, each int32 element of a holds four uint8 and each of b four int8, and the product of
-// two elements is the dot product of those.
+// two elements is the dot product of those. With Backend::has_signed_bytes(), a holds int8 too.
 struct Gemm {
   static constexpr int kBatchRank = 3;
   Program activation;

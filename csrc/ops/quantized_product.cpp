@@ -165,14 +165,15 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
                                  int64_t groups, bool centers) const {
   const int64_t depth = weight.shape().back();
   const Dims grouped{groups, round_up(depth, 4)};
-  const int shift = x.dtype() == DType::Int8 ? 128 : 0;
+  const bool is_signed = x.dtype() == DType::Int8;
+  const int shift = is_signed == recipe.device().has_signed_bytes() ? 0 : is_signed ? 128 : -128;
   Requantize how{.has_padding = centers || weight.rank() > 2,
                  .centers = centers,
                  .has_weight_zero = !is_symmetric()};
 
   Operand bytes = x.split(x.rank() - 1, groups, depth);
   const Dims shape = x.shape().first(x.rank() - 1) + grouped;
-  how.flips = shift != 0 && !centers;
+  how.flips = shift > 0 && !centers;
   if (const int copy_shift = how.flips ? 0 : shift; copy_shift || !is_words_already(bytes, shape)) {
     const Operand copy = recipe.temporary({shape, DType::UInt8});
     // Spare channels are scattered, and quicker to fill along with everything else.
@@ -183,7 +184,7 @@ Product QuantizedProduct::packed(const Operand& x, const Operand& weight, const 
     }
     recipe.map(
         {bytes.reinterpreted(DType::UInt8)},
-        [&](const Values& in) { return copy_shift ? in[0] ^ copy_shift : in[0]; },
+        [&](const Values& in) { return copy_shift ? in[0] ^ 128 : in[0]; },
         copy.slice(x.rank(), 0, depth));
     bytes = copy;
   }

@@ -72,9 +72,19 @@ class Sliding final : public Kernel {
     return task == tasks_ ? rows : rows * task / tasks_ / kRows * kRows;
   }
 
+  // x86 is slow to multiply 32-bit integers, so it takes the low halves, with zero in the weight's
+  // high one.
+  TENTACL_INLINE static V load_weight(const T* weight, auto lanes) {
+#ifdef __x86_64__
+    if constexpr (kQuantized) return load(weight, lanes) & 0xffff;
+#endif
+    return load(weight, lanes);
+  }
   TENTACL_INLINE static V add_tap(V x, V weight, V sum) {
+#ifdef __x86_64__
     if constexpr (kQuantized) return add_short_products<kNative>(x, weight, sum);
-    if constexpr (!kQuantized) return fma(x, weight, sum);
+#endif
+    return fma(x, weight, sum);
   }
 
   // Wide rows go in stretches, so that all the channels of a cache line's neighbours follow soon.
@@ -103,9 +113,8 @@ class Sliding final : public Kernel {
       const T* weight = opaque(weight_row);
       weight_row += weight_[1];
       unroll<kTaps>([&](int kx) TENTACL_LAMBDA {
-        weights[ky][kx] = load(weight, lanes);
+        weights[ky][kx] = load_weight(weight, lanes);
         weight = opaque(weight + weight_[2]);
-        if constexpr (kQuantized) weights[ky][kx] &= 0xffff;
       });
     });
     if constexpr (kQuantized) padding = splat(biases[Requantize::Padding * table_stride_]);
@@ -195,7 +204,7 @@ std::unique_ptr<Kernel> make(const Window& window, const Operands& operands) {
 template <class Stored>
 std::unique_ptr<Kernel> make_quantized(const Window& window, const Operands& operands) {
   if constexpr (kVectorBytes == 64) {
-    if (has_vnni()) return make<Stored, true>(window, operands);
+    if (has_native_bytes()) return make<Stored, true>(window, operands);
   }
   return make<Stored>(window, operands);
 }

@@ -80,7 +80,7 @@ class DotGemm final : public Kernel {
   template <bool kCenters>
   void multiply_bytes(const T* a, const T* b, const T* table, uint8_t* c, int64_t first,
                       int64_t end) const {
-    const Vec<T> center = splat(T(table[Requantize::Padding * table_stride_] * 0x01010101u));
+    const Vec<T> center = splat(four_of(table[Requantize::Padding * table_stride_]));
     for (int64_t column = first; column < end; column += kLanes<T>) {
       const int count = std::min<int64_t>(kLanes<T>, end - column);
       const Requantizer requantizer(table + column, table_stride_, count);
@@ -235,8 +235,8 @@ std::unique_ptr<Kernel> make_kernel(const Gemm& gemm, Operands& operands) {
       {"gemm.packed", !gemm.requantize.centers, true},
   });
   return with_product_type(gemm.requantize, c.dtype(), [&]<class T>(T) {
-    if constexpr (kIsQuantized<T> && kVectorBytes == 64) {
-      if (variant == "gemm.dot" && has_vnni())
+    if constexpr (kIsQuantized<T> && kBuildsNativeBytes) {
+      if (variant == "gemm.dot" && has_native_bytes())
         return make_variant<DotGemm<T, true>>(variant, operands, gemm);
     }
     if (variant == "gemm.dot") return make_variant<DotGemm<T>>(variant, operands, gemm);

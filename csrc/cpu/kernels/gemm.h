@@ -67,8 +67,8 @@ class BlockedGemm : public Kernel {
     tile_.low = epilogue_.low;
     tile_.high = epilogue_.high;
     tile_.table_stride = step.requantize.row_stride;
-    tile_.has_vnni = kIsQuantized<T> && has_vnni();
-    if (kIsQuantized<T> && !tile_.has_vnni) variants.push_back("bytes.widened");
+    tile_.has_native_bytes = kIsQuantized<T> && has_native_bytes();
+    if (kIsQuantized<T> && !tile_.has_native_bytes) variants.push_back("bytes.widened");
   }
 
   void prepare(std::span<const ConstantSource> sources) override {
@@ -199,7 +199,7 @@ class BlockedGemm : public Kernel {
     [[maybe_unused]] T row_terms[kMostRows];
     if constexpr (kIsQuantized<T>) {
       const T zero = has_padding_ ? item.bias[Requantize::Padding * tile.table_stride] : 0;
-      gathering.padding = (zero * 0x01010101u) ^ tile.flip;
+      gathering.padding = four_of(zero) ^ tile.flip;
     }
     for (int64_t k = 0; k < shape_.depth; k += blocking_.depth) {
       const int64_t depth = std::min(blocking_.depth, shape_.depth - k);

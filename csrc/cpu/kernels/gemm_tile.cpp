@@ -2,18 +2,24 @@
 
 #include <array>
 
+#include "cpu/backend.h"
+
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
 // The word at `from` in every lane, XORed with `flip`.
 template <bool kNativeBytes>
-TENTACL_INLINE Vec<int32_t> flipped(const int32_t* from, Vec<int32_t> flip) {
+TENTACL_INLINE Vec<int32_t> flipped(const int32_t* from, [[maybe_unused]] Vec<int32_t> flip) {
+#ifdef __x86_64__
   // Left alone, GCC flips the word before the broadcast, which then cannot be a plain load.
   if constexpr (!kNativeBytes) return in_register(splat(*from)) ^ flip;
   Vec<int32_t> word;
   if constexpr (kNativeBytes)
     asm("vpxord %2%{1to16%}, %1, %0" : "=v"(word) : "v"(flip), "m"(*from));
   return word;
+#else
+  return splat(*from);  // Signed bytes are never flipped.
+#endif
 }
 
 template <class T, int kRows, int kVectors, bool kNativeBytes>
@@ -145,23 +151,23 @@ void multiply_any_size(const Tile<T>& tile) {
 
 template <class T>
 void multiply_tile(const Tile<T>& tile) {
-  if constexpr (kIsQuantized<T> && kVectorBytes == 64) {
-    if (tile.has_vnni) return multiply_any_size<T, true>(tile);
+  if constexpr (kIsQuantized<T> && kBuildsNativeBytes) {
+    if (tile.has_native_bytes) return multiply_any_size<T, true>(tile);
   }
   multiply_any_size<T, false>(tile);
 }
 
 void sum_rows(const Tile<int32_t>& tile, int32_t* sums) {
   using V = Vec<int32_t>;
+  using Byte = std::conditional_t<kSignedBytes, int8_t, uint8_t>;
   for (int row = 0; row < tile.a.count; ++row) {
     V total = {};
     for (const int64_t run : tile.a.runs) {
       const int32_t* from = tile.a.data + row * tile.a.stride + run;
-      for_each_vector<kLanes<int32_t>>(
-          tile.a.run_length, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-            total = add_byte_products<false>(load(from + i, lanes) ^ tile.flip,
-                                             first_lanes(splat(0x01010101), lanes, V{}), total);
-          });
+      for_each_vector<kLanes<int32_t>>(tile.a.run_length, [&](int64_t i,
+                                                              auto lanes) TENTACL_LAMBDA {
+        total = add_bytes<Byte>(first_lanes(load(from + i, lanes) ^ tile.flip, lanes, V{}), total);
+      });
     }
     sums[row] = sum_of_lanes(total);
   }

@@ -67,7 +67,7 @@ struct Tile {
   int64_t table_stride;  // If quantised, column_bias is in a Requantize table.
   DType result;
   int32_t flip;  // What each word of a is XORed with.
-  bool has_vnni;
+  bool has_native_bytes;
 };
 
 template <class T>

@@ -132,14 +132,11 @@ template <class T>
 struct ByteSum {
   static void along(void* totals, const void* first, int64_t count, bool, int64_t stride,
                     int64_t lines) {
-    const Vec<int32_t> ones = splat(0x01010101), zero{};
     for (int64_t line = 0; line < lines; ++line) {
       const T* from = static_cast<const T*>(first) + line * stride;
       Vec<int32_t> sums{};
       for_each_vector<kVectorBytes>(count, [&](int64_t i, auto lanes) TENTACL_LAMBDA {
-        const auto x = Vec<int32_t>(load(from + i, lanes));
-        sums += std::is_signed_v<T> ? add_byte_products<false>(ones, x, zero)
-                                    : add_byte_products<false>(x, ones, zero);
+        sums += add_bytes<T>(Vec<int32_t>(load(from + i, lanes)), Vec<int32_t>{});
       });
       static_cast<int32_t*>(totals)[line] += sum_of_lanes(sums);
     }

@@ -68,6 +68,7 @@ TENTACL_INLINE V sqrt(V x) {
   if constexpr (kFloat) return _mm_sqrt_ps(x);
 #else
   if constexpr (kFloat) return vsqrtq_f32(x);
+  if constexpr (std::is_same_v<V, Doubles>) return vsqrtq_f64(x);
 #endif
   return each_lane(x, [](auto lane) { return std::sqrt(lane); });
 }
