@@ -74,11 +74,18 @@ class Attention final : public Kernel {
       for (int64_t& stride : batch_strides_.back()) stride *= size_of(operand.dtype());
     }
     constexpr int64_t kBlockScores = 4 << 10, kLeastTaskRows = 4 * kTallRows;
-    const int64_t items = batch_.product(), terms = keys_.depth + values_.columns + 32;
-    threads_ = threads_for(double(items) * queries_ * keys_.columns * terms / (8 * N));
-    block_rows_ = std::clamp<int64_t>(kBlockScores / pitch_ / kTallRows, 2, 8) * kTallRows;
+    // A score's share of the softmax takes as long as this many products.
+    constexpr int64_t kSoftmaxProducts = 32, kProductsPerNanosecond = 8 * N;
+    const int64_t items = batch_.product(),
+                  terms = keys_.depth + values_.columns + kSoftmaxProducts;
+    threads_ =
+        threads_for(double(items) * queries_ * keys_.columns * terms / kProductsPerNanosecond);
+    constexpr int64_t kLeastBlockRows = 2 * kTallRows, kMostBlockRows = 8 * kTallRows;
+    block_rows_ =
+        std::clamp(kBlockScores / pitch_ / kTallRows * kTallRows, kLeastBlockRows, kMostBlockRows);
     // Each part of a head packs it again, so heads are cut only to keep the threads level.
-    const int64_t parts = items % threads_ == 0 ? 1 : ceil_div(4 * threads_, items);
+    constexpr int64_t kTasksPerThread = 4;
+    const int64_t parts = items % threads_ == 0 ? 1 : ceil_div(kTasksPerThread * threads_, items);
     // And so that a task stays short enough to be interrupted after it.
     constexpr int64_t kMostTaskProducts = 1 << 30;
     const int64_t rows =

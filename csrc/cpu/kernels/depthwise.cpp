@@ -2,18 +2,23 @@
 // added to the sums of all the windows that cover it; those and the weights stay in registers.
 #include "cpu/kernels/depthwise.h"
 
-#include "core/thread_pool.h"
-#include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/requantize.h"
+#include "cpu/kernels/window_kernel.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
+template <class Stored>
+using SumOf = std::conditional_t<sizeof(Stored) == 1, int32_t, float>;
+
 template <class Stored, int kTaps, int kStride, bool kNative = false>
-class Sliding final : public Kernel {
+class Sliding final : public WindowKernel<SumOf<Stored>> {
   static constexpr bool kQuantized = sizeof(Stored) == 1;
-  using T = std::conditional_t<kQuantized, int32_t, float>;
+  using T = SumOf<Stored>;
+  using Base = WindowKernel<T>;
+  using Base::epilogue_, Base::in_, Base::out_, Base::result_, Base::shape_, Base::table_stride_,
+      Base::threads_, Base::weight_, Base::x_, Base::y_;
   using V = Vec<T>;
   static constexpr int N = kLanes<T>;
   // Output rows at once, which share most of their input rows.
@@ -23,17 +28,7 @@ class Sliding final : public Kernel {
 
  public:
   // A dilated convolution is a plain one over each phase of the rows and of the columns.
-  Sliding(const Window& window, const Operands& operands)
-      : y_(window.y),
-        x_(window.x),
-        shape_(operands.back().shape()),
-        in_(operands[0].strides()),
-        out_(operands.back().strides()),
-        weight_(operands[1].strides()),
-        result_(operands.size() - 1),
-        table_stride_(window.requantize.row_stride),
-        epilogue_(window.activation),
-        threads_(threads_for(double(shape_.product()) * (kTaps * kTaps + 4) / (6 * N))) {
+  Sliding(const Window& window, const Operands& operands) : Base(window, operands) {
     constexpr int64_t kTaskElements = 32 << 10;
     const int64_t rows = shape_[0] * shape_[1], row_elements = shape_[2] * shape_[3];
     const int64_t rounds = ceil_div(rows * row_elements, kTaskElements * threads_);
@@ -50,7 +45,7 @@ class Sliding final : public Kernel {
         const int64_t image = row / height, begin = row % height;
         const int64_t end = std::min(begin + last - row, height), step = y_.dilation;
         const Stored* from = operands[0].host<Stored>() + image * in_[0];
-        Stored* to = operands[result_].host<Stored>() + image * out_[0];
+        Stored* to = operands[result_].template host<Stored>() + image * out_[0];
         for (int64_t phase = begin; phase < std::min(begin + step, end); ++phase) {
           for (int64_t oy = phase; oy < end; oy += kRows * step) {
             const int count = kRows == 2 && oy + step < end ? 2 : 1;
@@ -105,7 +100,7 @@ class Sliding final : public Kernel {
   template <class Lanes>
   TENTACL_INLINE void slide(const Address* operands, const Stored* image, Stored* row, int64_t c,
                             Lanes lanes, int64_t oy, int count, int64_t begin, int64_t end) const {
-    const T* biases = result_ > 2 ? operands[2].host<T>() : nullptr;
+    const T* biases = this->biases(operands);
     const V bias = biases ? load(biases + c, lanes) : V{};
     V weights[kTaps][kTaps], padding{};
     const T* weight_row = operands[1].host<T>() + c;
@@ -181,12 +176,6 @@ class Sliding final : public Kernel {
     }
   }
 
-  const WindowAxis y_, x_;
-  const Dims shape_, in_, out_, weight_;
-  const size_t result_;
-  const int64_t table_stride_;
-  const Epilogue<T> epilogue_;
-  const Threads threads_;
   int64_t tasks_;
 };
 

@@ -78,7 +78,9 @@ class ByRow final : public StreamingKernel {
       : StreamingKernel(operands),
         op_(program.code.back().op),
         threads_(threads_for(nanoseconds_for(program, operands))),
-        grid_(operands, task_elements(operands[2].info.size(), threads_), 1, threads_) {}
+        grid_(operands,
+              TileGrid::widest_tile(operands, task_elements(operands[2].info.size(), threads_)),
+              threads_) {}
 
   void run(const Address* operands) const override {
     parallel_for(grid_.tasks(), threads_, [&](int64_t task) {
@@ -113,7 +115,7 @@ class Crossed final : public StreamingKernel {
         interpreter_(program),
         copies_(program.is_identity()),
         threads_(threads_for(2 * nanoseconds_for(program, operands))),
-        grid_(operands, kRows * kColumns, kRows, threads_, kColumns) {}
+        grid_(operands, {kRows, kColumns}, threads_) {}
 
   void run(const Address* operands) const override {
     parallel_for(grid_.tasks(), threads_, [&](int64_t task) {
@@ -176,10 +178,11 @@ class Tiled final : public Kernel {
         copies_(program.is_identity()),
         threads_(threads_for(nanoseconds_for(program, operands))),
         // A transposition reads and writes whole cache lines.
-        grid_(operands, tile_area(program),
-              !transposes ? 1
-              : copies_   ? 64
-                          : 16,
+        grid_(operands,
+              TileGrid::widest_tile(operands, tile_area(program),
+                                    !transposes ? 1
+                                    : copies_   ? 64
+                                                : 16),
               threads_) {}
 
   // A copy has no values to keep in L1, and one step few.

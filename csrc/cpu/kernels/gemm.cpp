@@ -157,19 +157,25 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
   const int64_t width = kTileVectors * kVectorBytes / element_size, items = shape.batch.product();
   const double products = double(shape.rows) * shape.columns * shape.depth;
   Blocking best{};
-  // Few rows still cost a pass over b.
-  best.threads = threads_for(items * (products + 8.0 * shape.columns * shape.depth + 2000) /
-                             kProductsPerNanosecond);
+  // Few rows still cost a pass over b, and a small product the time to set it up.
+  constexpr double kRowsToReadB = 8, kSetupProducts = 2000;
+  best.threads =
+      threads_for(items * (products + kRowsToReadB * shape.columns * shape.depth + kSetupProducts) /
+                  kProductsPerNanosecond);
 
   // Streaming reads a few rows of b at a time, each for long enough that prefetchers follow.
   // The pieces are added one by one, so there must not be too many.
+  constexpr int64_t kMostStreamedPieces = 512, kMostStreams = 512;
+  const int64_t least_streams = shape.rows <= 2 ? 4 * shape.rows : 32;
   const int64_t stream_depth =
-      std::clamp<int64_t>(ceil_div(shape.depth, 512), shape.rows <= 2 ? 4 * shape.rows : 32, 512);
-  const int64_t max_depth = streamed && shape.columns > width ? stream_depth : 2048 / element_size;
+      std::clamp(ceil_div(shape.depth, kMostStreamedPieces), least_streams, kMostStreams);
+  constexpr int64_t kMostDepthBytes = 2048, kMostPanels = 64;
+  const int64_t max_depth =
+      streamed && shape.columns > width ? stream_depth : kMostDepthBytes / element_size;
   best.depth = even_piece(shape.depth, max_depth, depth_unit);
   const int64_t panels = ceil_div(shape.columns, width);
   const int64_t fitting = l2_bytes() / 2 / (best.depth * width * element_size);
-  const int64_t max_panels = std::clamp<int64_t>(fitting, 1, std::min<int64_t>(panels, 64));
+  const int64_t max_panels = std::clamp<int64_t>(fitting, 1, std::min(panels, kMostPanels));
 
   // Splitting rows repeats the packing of b, and splitting columns repeats the reading of a. These
   // are their costs, in rows and in columns of the product.
@@ -178,10 +184,14 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
   // here have to cross between their caches, which costs about this many columns. That is worth
   // avoiding only if each thread's cache can hold all of b.
   const bool is_b_small = shape.depth * shape.columns * element_size <= l2_bytes() / 4;
-  const double shared_columns = is_b_small ? 40 * (1 + 0.5 * shape.columns / shape.depth) : 0;
+  constexpr double kCrossingColumnsOfA = 40, kCrossingColumnsOfC = 20;
+  const double shared_columns =
+      is_b_small ? kCrossingColumnsOfA + kCrossingColumnsOfC * shape.columns / shape.depth : 0;
+  constexpr int64_t kMostRowTasksPerThread = 8;
+  constexpr double kHeldUpShare = 0.1;  // Of a task.
   double best_cost = INFINITY;
-  for (int64_t row_tasks = 1; row_tasks <= (best.threads == 1 ? 1 : 8 * best.threads);
-       ++row_tasks) {
+  for (int64_t row_tasks = 1;
+       row_tasks <= (best.threads == 1 ? 1 : kMostRowTasksPerThread * best.threads); ++row_tasks) {
     for (int64_t task_panels = max_panels; task_panels >= 1; --task_panels) {
       const int64_t rows = round_up(ceil_div(shape.rows, row_tasks), kTileRows);
       const int64_t columns = std::min(task_panels * width, shape.columns);
@@ -194,7 +204,7 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
       // long.
       const double cost =
           (total / best.threads + rounds * largest) / 2 +
-          (best.threads > 1 && !(streamed && shape.rows == 1) ? 0.1 * largest : 0) +
+          (best.threads > 1 && !(streamed && shape.rows == 1) ? kHeldUpShare * largest : 0) +
           (items * down % best.threads ? std::min(rows, shape.rows) * shared_columns : 0);
       if (cost >= best_cost) continue;
       best_cost = cost;
@@ -205,7 +215,7 @@ Blocking choose_blocking(const GemmShape& shape, int element_size, int64_t depth
     }
   }
   constexpr double kTaskProducts = 64 << 10;
-  best.batch_per_task = std::max(1.0, kTaskProducts / (products + 2000));
+  best.batch_per_task = std::max(1.0, kTaskProducts / (products + kSetupProducts));
   best.tasks = ceil_div(items, best.batch_per_task) * best.row_tasks * best.column_tasks;
   return best;
 }
@@ -227,10 +237,11 @@ std::unique_ptr<Kernel> make_kernel(const Gemm& gemm, Operands& operands) {
   const Requantize& bytes = gemm.requantize;
   const bool needs_tiles =
       bytes && (bytes.flips || bytes.has_weight_zero || size_of(c.dtype()) > 1);
+  constexpr int64_t kMostDotRows = 3;  // Or columns. With more, packing b pays.
   const auto variant = choose_variant({
       {"gemm.dot", shape.a.column == 1 && shape.b.row == 1 && !needs_tiles,
        gemm.requantize.centers ||
-           ((shape.rows <= 3 || shape.columns <= 3) && shape.depth >= 2 * lanes)},
+           (std::min(shape.rows, shape.columns) <= kMostDotRows && shape.depth >= 2 * lanes)},
       {"gemm.streamed", !gemm.requantize && shape.b.column == 1, shape.rows <= 2 * kTileRows},
       {"gemm.packed", !gemm.requantize.centers, true},
   });

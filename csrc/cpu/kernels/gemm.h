@@ -129,9 +129,9 @@ class BlockedGemm : public Kernel {
  private:
   // Short tiles are called for many rows at once, while those and their results stay in L1.
   int64_t rows_in_group() const {
-    constexpr int64_t kBytes = 16 << 10;
+    constexpr int64_t kGroupBytes = 16 << 10;
     const int64_t row_bytes = (blocking_.depth + blocking_.task_columns) * sizeof(T);
-    return std::clamp<int64_t>(kBytes / row_bytes / kTallRows * kTallRows, gathered_rows(),
+    return std::clamp<int64_t>(kGroupBytes / row_bytes / kTallRows * kTallRows, gathered_rows(),
                                kMostRows);
   }
 

@@ -23,9 +23,20 @@ class TileGrid {
     }
   };
 
-  // A tile has at most `area` elements, and is as wide as `least_rows` and `most_columns` allow.
-  TileGrid(Operands operands, int64_t area, int64_t least_rows, int threads,
-           int64_t most_columns = INT64_MAX) {
+  // The most that a tile has of each.
+  struct TileShape {
+    int64_t rows, columns;
+  };
+
+  // At most `area` elements, and as wide as `least_rows` allows.
+  static TileShape widest_tile(const Operands& operands, int64_t area, int64_t least_rows = 1) {
+    const Dims& shape = operands.back().shape();
+    const int64_t rows = shape.size() == 1 ? 1 : shape[shape.size() - 2];
+    const int64_t columns = std::min(shape.back(), area / std::min(rows, least_rows));
+    return {area / columns, columns};
+  }
+
+  TileGrid(Operands operands, TileShape tile, int threads) {
     for (Operand& operand : operands) {
       if (operand.rank() == 1) operand = operand.with_axis(0);
     }
@@ -33,8 +44,8 @@ class TileGrid {
     const int down = tiles_.size() - 2, along = down + 1;
     rows_ = tiles_[down];
     columns_ = tiles_[along];
-    tile_columns_ = std::min({columns_, area / std::min(rows_, least_rows), most_columns});
-    tile_rows_ = std::min(rows_, most_columns == INT64_MAX ? area / tile_columns_ : least_rows);
+    tile_columns_ = std::min(columns_, tile.columns);
+    tile_rows_ = std::min(rows_, tile.rows);
     tiles_[down] = ceil_div(rows_, tile_rows_);
     tiles_[along] = ceil_div(columns_, tile_columns_);
     count_ = tiles_.product();

@@ -2,12 +2,11 @@
 // vector are channels where those lie together in memory, and otherwise neighbouring pixels.
 #include <limits>
 
-#include "core/thread_pool.h"
 #include "cpu/kernels/block_copy.h"
 #include "cpu/kernels/depthwise.h"
-#include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/requantize.h"
+#include "cpu/kernels/window_kernel.h"
 #include "ops/variants.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
@@ -28,8 +27,10 @@ struct Known {
 };
 
 template <class T, Window::Reduction kReduction, Known kKnown>
-class WindowKernel : public Kernel {
+class Reducing : public WindowKernel<T> {
  protected:
+  using Base = WindowKernel<T>;
+  using Base::epilogue_, Base::x_, Base::y_;
   using V = Vec<T>;
   using Limits = std::numeric_limits<T>;
   static constexpr int N = kLanes<T>;
@@ -37,16 +38,7 @@ class WindowKernel : public Kernel {
                                 : Limits::has_infinity    ? -Limits::infinity()
                                                           : Limits::min();
 
-  WindowKernel(const Window& window, const Operands& operands)
-      : y_(window.y),
-        x_(window.x),
-        shape_(operands.back().shape()),
-        in_(operands[0].strides()),
-        out_(operands.back().strides()),
-        weight_(operands[1].strides()),
-        result_(operands.size() - 1),
-        epilogue_(window.activation),
-        threads_(threads_for(double(shape_.product()) * (y_.kernel * x_.kernel + 4) / (6 * N))) {
+  Reducing(const Window& window, const Operands& operands) : Base(window, operands) {
     if (kReduction != Window::Average) return;
     for (auto [axis, counts] : {std::pair(&y_, &row_counts_), std::pair(&x_, &column_counts_)}) {
       for (int64_t i = 0; i < axis->output; ++i)
@@ -111,32 +103,19 @@ class WindowKernel : public Kernel {
     }
   }
 
-  const T* weights(const Address* operands) const {
-    return result_ > 1 ? operands[1].host<T>() : nullptr;
-  }
-  const T* biases(const Address* operands) const {
-    return result_ > 2 ? operands[2].host<T>() : nullptr;
-  }
-
-  const WindowAxis y_, x_;
-  const Dims shape_, in_, out_, weight_;
-  const size_t result_;
-  const Epilogue<T> epilogue_;
-  const Threads threads_;
   std::vector<T> row_counts_, column_counts_;
 };
 
 // Reads the image in place. A task is some output rows. `Stored` differs from T if it is quantised.
 template <class T, Window::Reduction kReduction, Known kKnown, class Stored = T>
-class Channels final : public WindowKernel<T, kReduction, kKnown> {
-  using Base = WindowKernel<T, kReduction, kKnown>;
+class Channels final : public Reducing<T, kReduction, kKnown> {
+  using Base = Reducing<T, kReduction, kKnown>;
   using Base::epilogue_, Base::in_, Base::N, Base::out_, Base::shape_, Base::x_, Base::y_;
   using typename Base::V;
   static constexpr bool kQuantized = !std::is_same_v<T, Stored>;
 
  public:
-  Channels(const Window& window, const Operands& operands)
-      : Base(window, operands), table_stride_(window.requantize.row_stride) {
+  Channels(const Window& window, const Operands& operands) : Base(window, operands) {
     const double row_taps = double(shape_[2]) * shape_[3] * y_.kernel * x_.kernel;
     task_rows_ = even_piece(ceil_div(shape_[0] * shape_[1], this->threads_),
                             std::max(1.0, kTaskTaps / row_taps));
@@ -177,7 +156,7 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
         round_up(std::max<int64_t>(kStretchBytes / (shape_[3] * sizeof(Stored)), 16), kCount);
     const bool has_all_rows = top >= 0 && top + y_.span() <= height;
     const V padding =
-        splat(kQuantized ? biases[Requantize::Padding * table_stride_] : Base::kPadding);
+        splat(kQuantized ? biases[Requantize::Padding * this->table_stride_] : Base::kPadding);
     for (int64_t begin = 0; begin < outputs; begin += stretch) {
       for_each_vector<N>(shape_[3], [&](int64_t c, auto lanes) TENTACL_LAMBDA {
         const auto weight_at = [&](int64_t ky, int64_t kx) TENTACL_LAMBDA {
@@ -185,7 +164,7 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
         };
         const V bias = biases ? load(biases + c, lanes) : V{};
         [[maybe_unused]] const auto finish = [&]() TENTACL_LAMBDA {
-          if constexpr (kQuantized) return Requantizer(biases + c, table_stride_, lanes);
+          if constexpr (kQuantized) return Requantizer(biases + c, this->table_stride_, lanes);
           if constexpr (!kQuantized) return 0;
         }();
         for (int64_t first = begin; first < std::min(begin + stretch, outputs); first += kCount) {
@@ -225,7 +204,6 @@ class Channels final : public WindowKernel<T, kReduction, kKnown> {
     }
   }
 
-  const int64_t table_stride_;
   int64_t task_rows_;
 };
 
@@ -249,8 +227,8 @@ struct Band {
 
 // A task is one band of some planes.
 template <class T, Window::Reduction kReduction, Known kKnown>
-class Planes final : public WindowKernel<T, kReduction, kKnown> {
-  using Base = WindowKernel<T, kReduction, kKnown>;
+class Planes final : public Reducing<T, kReduction, kKnown> {
+  using Base = Reducing<T, kReduction, kKnown>;
   using Base::epilogue_, Base::in_, Base::N, Base::out_, Base::shape_, Base::x_, Base::y_;
   using typename Base::V;
 
