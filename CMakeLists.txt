@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.26)
 project(tentacl LANGUAGES CXX)
 
 option(TENTACL_WERROR "Treat compiler warnings as errors" OFF)
+set(TENTACL_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -16,6 +17,23 @@ find_package(Threads REQUIRED)
 
 include_directories(csrc ${PROJECT_BINARY_DIR}/generated)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TENTACL_WERROR}>:-Werror>)
+
+if(TENTACL_SANITIZE)
+  # Instrumented kernels take three times as long to compile at -O1.
+  add_compile_options(-fsanitize=${TENTACL_SANITIZE} -fno-sanitize-recover=all -Og -g1
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TENTACL_SANITIZE})
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+endif()
+if(TENTACL_SANITIZE MATCHES undefined)
+  add_compile_options(-fsanitize=float-cast-overflow)
+endif()
+if(TENTACL_SANITIZE MATCHES address)
+  add_compile_definitions(TENTACL_ADDRESS_SANITIZER)
+  # In unrolled code these would check each use of a register tile. A bad access is still caught.
+  set(kernel_options -fno-sanitize-address-use-after-scope
+                     -fno-sanitize=null,object-size,pointer-overflow,vptr)
+endif()
 
 # cl/*.cl become string constants.
 file(GLOB cl_files CONFIGURE_DEPENDS cl/*.cl)
@@ -39,13 +57,15 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/cpu/kernels/*.cpp)
 macro(add_instruction_set isa)
   add_library(${isa} OBJECT ${kernel_sources})
   target_compile_definitions(${isa} PRIVATE TENTACL_ISA=${isa})
-  target_compile_options(${isa} PRIVATE ${ARGN} -fno-lto -fwrapv -fno-strict-aliasing
+  target_compile_options(${isa} PRIVATE ${ARGN} ${kernel_options} -fno-lto -fwrapv -fno-strict-aliasing
                          -fno-math-errno -fno-trapping-math -ffp-contract=fast -Wno-psabi)
   list(APPEND objects $<TARGET_OBJECTS:${isa}>)
 endmacro()
 # These leave some loops to the vectoriser.
-set_source_files_properties(csrc/cpu/kernels/casts.cpp csrc/cpu/kernels/lanewise.cpp
-                            csrc/cpu/kernels/reduce.cpp PROPERTIES COMPILE_OPTIONS -O3)
+if(NOT TENTACL_SANITIZE)
+  set_source_files_properties(csrc/cpu/kernels/casts.cpp csrc/cpu/kernels/lanewise.cpp
+                              csrc/cpu/kernels/reduce.cpp PROPERTIES COMPILE_OPTIONS -O3)
+endif()
 
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TENTACL_X86)

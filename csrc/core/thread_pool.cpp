@@ -16,6 +16,7 @@
 #include "core/arithmetic.h"
 #include "core/cpu_count.h"
 #include "core/interrupt.h"
+#include "core/poison.h"
 
 namespace tentacl {
 namespace {
@@ -282,7 +283,10 @@ std::byte* thread_scratch(int64_t bytes) {
   if (bytes == 0) return nullptr;
   const size_t count = ceil_div(bytes, sizeof(Line));
   if (lines.size() < count) lines = std::vector<Line>(count);
-  return reinterpret_cast<std::byte*>(lines.data());
+  std::byte* const memory = reinterpret_cast<std::byte*>(lines.data());
+  unpoison(memory, bytes);
+  poison(memory + bytes, lines.size() * sizeof(Line) - bytes);
+  return memory;
 }
 
 void with_scratch_aside(void (*function)()) {
