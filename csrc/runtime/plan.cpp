@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "ops/definition.h"
 #include "ops/variants.h"
+#include "runtime/arena_poison.h"
 
 namespace tentacl {
 
@@ -69,6 +70,7 @@ std::vector<Plan::Reference> Plan::place_slots(Recipe& recipe) {
     const Tenant& tenant = tenants[tenant_in[slot]];
     slots[slot] = {first + tenant.block, {nullptr, tenant.offset}};
   }
+  if (kPoisons) tenants_ = tenants;
   return slots;
 }
 
@@ -122,7 +124,9 @@ void Plan::for_each_step(const TensorPack& pack, Arena& arena, const Run& run) c
     bases.push_back(given ? supplied++->address
                           : naming(names_[0], [&] { return arena.reserve(i, blocks_[i]); }));
   }
+  ArenaPoison poisoned(blocks_, bases.end() - blocks_.size(), tenants_);
   for (const Step& step : steps_) {
+    poisoned.next_step();
     addresses.truncate(0);
     for (const auto& [base, address] : step.operands)
       addresses.push_back(base == Reference::kConstant ? address : bases[base] + address.offset);

@@ -79,6 +79,7 @@ class Plan {
   std::vector<std::shared_ptr<Constant>> constants_;
   std::vector<Step> steps_;
   std::vector<Block> blocks_;
+  std::vector<Tenant> tenants_;  // Only for ArenaPoison.
   int64_t footprint_ = 0, live_bytes_;
   double work_;
   bool is_brief_;
