@@ -82,6 +82,14 @@ TENTACL_INLINE Vec<T, N> load(const T* source) {
   return *reinterpret_cast<const typename VectorOf<T, N>::unaligned*>(source);
 }
 
+// One element at any address. Words of four quantised bytes are only as aligned as those bytes.
+template <class T>
+TENTACL_INLINE T load_one(const T* source) {
+  T value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
+
 template <class T, class V>
 TENTACL_INLINE void store(T* destination, V value) {
   *reinterpret_cast<typename VectorOf<T, kLanesOf<V>>::unaligned*>(destination) = value;
@@ -113,7 +121,8 @@ TENTACL_INLINE Vec<T, N> load(const T* source, int count) {
   if (count == N) return load<T, N>(source);
   V value{};
   if constexpr (N <= 4) {
-    unroll<N - 1>([&](auto i) TENTACL_LAMBDA { value[int(i)] = i < count ? source[i] : T(); });
+    unroll<N - 1>([&](auto i)
+                      TENTACL_LAMBDA { value[int(i)] = i < count ? load_one(source + i) : T(); });
   } else {
     std::memcpy(&value, source, count * sizeof(T));
   }

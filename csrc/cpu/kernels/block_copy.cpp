@@ -110,7 +110,7 @@ void weave(T* to, const T* from, int64_t plane_stride, int64_t count) {
     });
   }
   for (int64_t i = 0; i < count * kPlanes; ++i)
-    to[i] = from[i % kPlanes * plane_stride + i / kPlanes];
+    to[i] = load_one(from + i % kPlanes * plane_stride + i / kPlanes);
 }
 
 // Pixels of three bytes into words, whose fourth bytes stay as they are. Returns how many it did.
@@ -177,7 +177,7 @@ void copy_typed(Block<T> to, Block<const T> from, int64_t rows, int64_t columns)
           return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_short<8>(a, b, bytes); });
         return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_row(a, b, columns); });
       case 0:
-        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { fill(a, *b, columns); });
+        return each_row([&](T* a, const T* b) TENTACL_LAMBDA { fill(a, load_one(b), columns); });
       case 2:
         return each_row([&](T* a, const T* b) TENTACL_LAMBDA { copy_spaced<2>(a, b, columns); });
       case 3:
@@ -191,7 +191,8 @@ void copy_typed(Block<T> to, Block<const T> from, int64_t rows, int64_t columns)
   }
   each_row([&](T* a, const T* b) TENTACL_LAMBDA {
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < columns; ++i) a[i * to.column_stride] = b[i * from.column_stride];
+    for (int64_t i = 0; i < columns; ++i)
+      a[i * to.column_stride] = load_one(b + i * from.column_stride);
   });
 }
 

@@ -12,13 +12,15 @@ template <bool kNativeBytes>
 TENTACL_INLINE Vec<int32_t> flipped(const int32_t* from, [[maybe_unused]] Vec<int32_t> flip) {
 #ifdef __x86_64__
   // Left alone, GCC flips the word before the broadcast, which then cannot be a plain load.
-  if constexpr (!kNativeBytes) return in_register(splat(*from)) ^ flip;
+  if constexpr (!kNativeBytes) return in_register(splat(load_one(from))) ^ flip;
   Vec<int32_t> word;
   if constexpr (kNativeBytes)
-    asm("vpxord %2%{1to16%}, %1, %0" : "=v"(word) : "v"(flip), "m"(*from));
+    asm("vpxord %2%{1to16%}, %1, %0"
+        : "=v"(word)
+        : "v"(flip), "m"(*reinterpret_cast<const char (*)[4]>(from)));
   return word;
 #else
-  return splat(*from);  // Signed bytes are never flipped.
+  return splat(load_one(from));  // Signed bytes are never flipped.
 #endif
 }
 
