@@ -69,7 +69,11 @@ endif()
 
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TENTACL_X86)
-if(TENTACL_X86)
+if(TENTACL_X86 AND TENTACL_SANITIZE STREQUAL thread)
+  # Every instruction set shares its work among threads in the same way.
+  add_instruction_set(baseline)
+  target_compile_definitions(common PRIVATE TENTACL_BASELINE_ONLY)
+elseif(TENTACL_X86)
   set(avx2_flags -mavx2 -mfma -mf16c -mbmi2)
   add_instruction_set(baseline)
   add_instruction_set(avx2 ${avx2_flags})

@@ -60,12 +60,14 @@ bool has_dot_product() {
 std::vector<Isa> detect_isas() {
 #ifdef __x86_64__
   std::vector<Isa> isas{{"baseline", baseline::configure, 20e9}};
+#ifndef TENTACL_BASELINE_ONLY
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return isas;
   isas.push_back({"avx2", avx2::configure, 70e9});
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     isas.push_back({"avx512", avx512::configure, 120e9});
   }
+#endif
 #else
   std::vector<Isa> isas{{"neon", neon::configure, 25e9}};
   if (has_dot_product()) isas.push_back({"dotprod", dotprod::configure, 25e9});
