@@ -139,7 +139,8 @@ class IntegerLstm {
     const double unit = scales_.gates[gate];
     Operands inputs{sum, lstm_.part(given, gate)};
     if (lstm_.peephole && gate != Lstm::kCell)
-      inputs.insert(inputs.end(), {cell_, lstm_.get(src_, "cell_to_%", gate)});
+      for (const Operand& part : {cell_, lstm_.get(src_, "cell_to_%", gate)})
+        inputs.push_back(part);
     recipe_.map(
         inputs,
         [&](const Values& in) {
