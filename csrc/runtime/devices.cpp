@@ -11,7 +11,7 @@ namespace tentacl {
 
 std::vector<Device*> all_devices() {
   std::vector<Device*> devices{&cpu::backend()};
-  devices.insert(devices.end(), opencl::backends().begin(), opencl::backends().end());
+  for (Device* device : opencl::backends()) devices.push_back(device);
   return devices;
 }
 
