@@ -81,6 +81,9 @@ elseif(TENTACL_X86)
 else()
   add_instruction_set(neon)
   add_instruction_set(dotprod -march=armv8.2-a+dotprod)
+  # GCC's early scheduling starts all of a tile's loads at once, and then has to spill its sums.
+  set_source_files_properties(csrc/cpu/kernels/gemm_tile.cpp PROPERTIES COMPILE_OPTIONS
+                              $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
 
 set(bindings ${PROJECT_SOURCE_DIR}/python/tentacl/_core)

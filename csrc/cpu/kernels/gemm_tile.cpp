@@ -63,8 +63,13 @@ TENTACL_INLINE void multiply_rows(const Tile<T>& tile, int64_t first) {
     });
   }
 
-  // An instruction can address three rows from one pointer and the stride.
-  constexpr int kGroup = 3, kGroups = ceil_div(kRows, kGroup);
+#ifdef __x86_64__
+  constexpr int kGroup =
+      3;  // An instruction can address three rows from one pointer and the stride.
+#else
+  constexpr int kGroup = 1;  // A load into every lane takes no offset.
+#endif
+  constexpr int kGroups = ceil_div(kRows, kGroup);
   const T* b = tile.b;
   const int64_t a_stride = tile.a.stride, b_stride = tile.b_stride;
   [[maybe_unused]] const Vec<int32_t> flip = splat(tile.flip);
