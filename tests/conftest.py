@@ -17,6 +17,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# PoCL would compile each kernel a second time, for its group size.
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 OPENCL = os.environ.get("TENTACL_TEST_DEVICE", "opencl")
 # The CPU is tested once per instruction set.
 TARGETS = [*(f"cpu-{isa}" for isa in native.cpu_isas()), "opencl"]

@@ -269,14 +269,19 @@ void run_tasks(int64_t count, Threads threads, Task task, const void* context) {
   for (int64_t index = 0; index < count; ++index) task(context, index);
 }
 
+void parallel_copy(void* destination, const void* source, int64_t bytes, int64_t piece,
+                   Threads threads, Memcpy copy) {
+  parallel_for(ceil_div(bytes, piece), threads, [&](int64_t i) {
+    copy(static_cast<std::byte*>(destination) + i * piece,
+         static_cast<const std::byte*>(source) + i * piece, std::min(piece, bytes - i * piece));
+  });
+}
+
 void parallel_copy(void* destination, const void* source, int64_t bytes) {
   constexpr int64_t kPiece = 256 << 10;
   constexpr double kBytesPerNanosecond = 20;
-  parallel_for(ceil_div(bytes, kPiece), threads_for(bytes / kBytesPerNanosecond), [&](int64_t i) {
-    std::memcpy(static_cast<std::byte*>(destination) + i * kPiece,
-                static_cast<const std::byte*>(source) + i * kPiece,
-                std::min(kPiece, bytes - i * kPiece));
-  });
+  parallel_copy(destination, source, bytes, kPiece, threads_for(bytes / kBytesPerNanosecond),
+                std::memcpy);
 }
 
 std::byte* thread_scratch(int64_t bytes) {

@@ -43,6 +43,10 @@ void parallel_for(int64_t count, Threads threads, const Body& body) {
       &body);
 }
 
+using Memcpy = void* (*)(void* destination, const void* source, size_t bytes);
+// Gives the threads one piece after another.
+void parallel_copy(void* destination, const void* source, int64_t bytes, int64_t piece,
+                   Threads threads, Memcpy copy);
 // memcpy, on several threads when it is large.
 void parallel_copy(void* destination, const void* source, int64_t bytes);
 

@@ -15,7 +15,7 @@ namespace {
 _cl_mem* buffer_of(Address address) { return static_cast<_cl_mem*>(address.memory); }
 
 // A card reads memory about twice as fast as it reads the caches of several cores. `to` is aligned.
-void copy_past_cache(void* to, const void* from, size_t bytes) {
+void* copy_past_cache(void* to, const void* from, size_t bytes) {
   size_t done = 0;
 #ifdef __x86_64__
   for (; done + 16 <= bytes; done += 16) {
@@ -26,18 +26,14 @@ void copy_past_cache(void* to, const void* from, size_t bytes) {
 #endif
   std::memcpy(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
               bytes - done);
+  return to;
 }
 
 // A few threads fill the bus. They are often asleep, so each must have enough to be worth waking.
-template <class Copy>
-void copy_in_parallel(const Copy& copy, void* to, const void* from, int64_t bytes) {
+void copy_in_parallel(Memcpy copy, void* to, const void* from, int64_t bytes) {
   constexpr int64_t kTaskBytes = 64 << 10, kBytesPerThread = 512 << 10, kMaxThreads = 8;
   const int threads = std::clamp<int64_t>(bytes / kBytesPerThread, 1, kMaxThreads);
-  parallel_for(ceil_div(bytes, kTaskBytes), threads, [&](int64_t i) {
-    copy(static_cast<std::byte*>(to) + i * kTaskBytes,
-         static_cast<const std::byte*>(from) + i * kTaskBytes,
-         std::min(kTaskBytes, bytes - i * kTaskBytes));
-  });
+  parallel_copy(to, from, bytes, kTaskBytes, threads, copy);
 }
 
 }  // namespace

@@ -9,7 +9,6 @@ namespace {
 
 // Queries are taken in blocks whose scores have about this many elements.
 constexpr int64_t kMaxScores = 1 << 24;
-constexpr int kRank = Gemm::kBatchRank + 2;
 
 struct Attention {
   Dims batch;
@@ -55,9 +54,9 @@ struct Attention {
     }
     operands.push_back(dst);
     merge_axes(operands, 2);
-    if (operands[0].rank() > kRank) return false;
+    if (operands[0].rank() > kGemmRank) return false;
     for (Operand& operand : operands) {
-      while (operand.rank() < kRank) operand = operand.with_axis(0);
+      while (operand.rank() < kGemmRank) operand = operand.with_axis(0);
     }
     if (!backend_of(dst.device).attends(step, operands)) return false;
     const Operand result = operands.back();

@@ -29,16 +29,9 @@ std::optional<TensorInfo> result_matrix(const TensorInfo& dst, int64_t groups, C
 
 }  // namespace
 
-ConvOrder natural_order(const TensorInfo& image) {
-  const bool planar =
-      image.shape[3] == 1 || std::abs(image.strides[3]) > std::abs(image.strides[2]);
-  return planar && image.shape[1] * image.shape[2] > 1 ? ConvOrder::ChannelsFirst
-                                                       : ConvOrder::ChannelsLast;
-}
-
 std::pair<std::string_view, ConvOrder> choose_conv_order(const Conv& conv,
                                                          const Operands& operands) {
-  const bool planar = natural_order(operands.back().info) == ConvOrder::ChannelsFirst;
+  const bool planar = is_planar(operands.back().info);
   const auto name = choose_variant({{"conv.channels_first", !conv.product.requantize, planar},
                                     {"conv.channels_last", true, true}});
   return {name, name == "conv.channels_first" ? ConvOrder::ChannelsFirst : ConvOrder::ChannelsLast};

@@ -17,9 +17,6 @@ enum class ConvOrder {
   ChannelsFirst,
 };
 
-// The order that suits an image's memory.
-ConvOrder natural_order(const TensorInfo& image);
-
 // That of the destination unless the other is forced, with the name of its variant.
 std::pair<std::string_view, ConvOrder> choose_conv_order(const Conv& conv,
                                                          const Operands& operands);

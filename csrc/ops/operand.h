@@ -86,4 +86,10 @@ inline bool lies_across(const Operand& operand) { return std::abs(operand.stride
 // that tiles of the two can be transposed, and returns true.
 bool bring_crossing_axis_inward(Operands& operands);
 
+// Whether an (N, H, W, C) image lies in memory one channel after another.
+inline bool is_planar(const TensorInfo& image) {
+  return (image.shape[3] == 1 || std::abs(image.strides[3]) > std::abs(image.strides[2])) &&
+         image.shape[1] * image.shape[2] > 1;
+}
+
 }  // namespace tentacl

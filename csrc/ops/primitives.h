@@ -53,6 +53,10 @@ struct Gemm {
   bool accumulates = false;  // What dst holds is added too, before the activation.
 };
 
+// Of the operands of Gemm and Attend.
+inline constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1,
+                     kGemmRank = kColumnAxis + 1;
+
 // src = (x, weight) or (x, weight, bias). Whatever their order in memory, x and dst have the axes
 // (N, H, W, C), and weight (O, H, W, C / groups). Quantised, it is as Gemm, with channels last.
 struct Conv {

@@ -7,8 +7,6 @@
 namespace tentacl {
 namespace {
 
-constexpr int kGemmRank = Gemm::kBatchRank + 2;
-
 Dims with_batch(Dims batch, const TensorInfo& matrix) {
   batch.push_back(matrix.shape[matrix.rank() - 2]);
   batch.push_back(matrix.shape.back());

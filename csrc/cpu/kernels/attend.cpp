@@ -7,7 +7,6 @@
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
-constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1;
 constexpr int N = kLanes<float>;
 
 // The second factor of a product, as panels over its whole depth.

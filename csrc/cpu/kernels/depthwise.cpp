@@ -1,6 +1,7 @@
 // One vector of channels slides along some output rows. Each column of inputs is loaded once, and
 // added to the sums of all the windows that cover it; those and the weights stay in registers.
 #include "cpu/kernels/depthwise.h"
+#include "cpu/kernels/byte_products.h"
 
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/requantize.h"

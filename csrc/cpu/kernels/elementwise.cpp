@@ -264,15 +264,15 @@ class Tiled final : public Kernel {
 // A copy that shuffles several short axes is a Gather, by a table of offsets that spans them all.
 class Shuffled final : public Kernel {
  public:
-  struct Block {
+  struct Pattern {
     Operand x, dst;  // Each of their elements stands for a block.
     std::vector<int32_t> offsets{0};
   };
 
   // Takes in the last axes, and a part of the next, for as long as dst is contiguous.
-  static Block block_of(const Operands& operands) {
+  static Pattern pattern_of(const Operands& operands) {
     constexpr int64_t kMaxOffsets = 2048;
-    Block block{operands[0], operands[1]};
+    Pattern block{operands[0], operands[1]};
     if (block.x.info.extent().size() > INT32_MAX) return block;
     for (int axis = block.x.rank() - 1; axis >= 0; --axis) {
       const int64_t size = block.offsets.size(), length = block.x.shape()[axis];
@@ -288,7 +288,7 @@ class Shuffled final : public Kernel {
     return block;
   }
 
-  explicit Shuffled(const Block& block) : offsets_(block.offsets) {
+  explicit Shuffled(const Pattern& block) : offsets_(block.offsets) {
     const int64_t size = offsets_.size();
     const Dims shape = block.dst.shape() + Dims{size};
     Operands operands{block.x.with_axis(block.x.rank()).broadcast_to(shape),
@@ -336,8 +336,8 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& step, Operands& given) {
   const bool direct =
       contiguous && operands.size() <= 4 && Interpreter(step.program).is_single_step();
   const bool copies = step.program.is_identity() && operands.size() == 2;
-  const auto block =
-      copies && has_scattered_tiles(operands) ? Shuffled::block_of(operands) : Shuffled::Block();
+  const auto block = copies && has_scattered_tiles(operands) ? Shuffled::pattern_of(operands)
+                                                             : Shuffled::Pattern();
   Operands crossed = operands;
   const bool crosses = bring_crossing_axis_inward(crossed) && crossed.back().strides().back() == 1;
   const bool by_row = ByRow::can_run(step.program, operands);

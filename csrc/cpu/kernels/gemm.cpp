@@ -1,4 +1,5 @@
 #include "cpu/kernels/gemm.h"
+#include "cpu/kernels/byte_products.h"
 
 #include <cmath>
 
@@ -8,7 +9,6 @@
 namespace tentacl::cpu::TENTACL_ISA {
 namespace {
 
-constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1;
 constexpr double kProductsPerNanosecond = 2 * kVectorBytes;
 
 bool varies_by_row(const TensorInfo& bias) {

@@ -11,8 +11,9 @@
 #include "core/thread_pool.h"
 #include "cpu/backend.h"
 #include "cpu/kernels/block_copy.h"
+#include "cpu/kernels/byte_products.h"
+#include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/gemm_tile.h"
-#include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/odometer.h"
 #include "ops/backend.h"
 

@@ -1,4 +1,5 @@
 #include "cpu/kernels/gemm_tile.h"
+#include "cpu/kernels/byte_products.h"
 
 #include <array>
 

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "cpu/kernels/byte_products.h"
 #include "cpu/kernels/requantize.h"
 
 namespace tentacl::cpu::TENTACL_ISA {

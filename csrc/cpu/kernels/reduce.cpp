@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "cpu/kernels/byte_products.h"
 #include "cpu/kernels/interpreter.h"
 #include "cpu/kernels/kernels.h"
 #include "cpu/kernels/lines.h"

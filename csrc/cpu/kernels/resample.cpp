@@ -2,7 +2,6 @@
 // of those. A row is all channels of its pixels, or one channel's.
 #include "core/thread_pool.h"
 #include "cpu/kernels/kernels.h"
-#include "ops/conv_as_gemm.h"
 #include "ops/variants.h"
 
 namespace tentacl::cpu::TENTACL_ISA {
@@ -88,8 +87,7 @@ class Bilinear final : public Kernel {
 std::unique_ptr<Kernel> make_kernel(const Resample&, Operands& operands) {
   Operand &x = operands[0], &dst = operands.back();
   const auto variant = choose_variant(
-      {{"resample.planes", true, natural_order(dst.info) == ConvOrder::ChannelsFirst},
-       {"resample.channels", true, true}});
+      {{"resample.planes", true, is_planar(dst.info)}, {"resample.channels", true, true}});
   const bool planar = variant == "resample.planes";
   const Dims order = planar ? Dims{0, 3, 1, 2} : Dims::range(4);
   if (!x.info.is_unit(order.back())) x.relayout(x.info.packed(order));

@@ -41,6 +41,7 @@ class Reducing : public WindowKernel<T> {
   Reducing(const Window& window, const Operands& operands) : Base(window, operands) {
     if (kReduction != Window::Average) return;
     for (auto [axis, counts] : {std::pair(&y_, &row_counts_), std::pair(&x_, &column_counts_)}) {
+      counts->reserve(axis->output + N + kWindows);  // Too many fail here, before memory fills.
       for (int64_t i = 0; i < axis->output; ++i)
         counts->push_back(axis->counted_taps(i, window.count_padding));
       counts->resize(axis->output + N + kWindows, 1);  // For outputs past the edge.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/thread_pool.h"
-#include "cpu/kernels/interpreter.h"
+#include "cpu/kernels/epilogue.h"
 #include "ops/backend.h"
 
 namespace tentacl::cpu::TENTACL_ISA {

@@ -15,7 +15,7 @@
 #include "core/thread_pool.h"
 #include "cpu/backend.h"
 #include "cpu/kernels/block_copy.h"
-#include "cpu/kernels/interpreter.h"
+#include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/kernels.h"
 
 namespace tentacl::cpu::TENTACL_ISA {

@@ -7,7 +7,6 @@
 namespace tentacl::opencl {
 namespace {
 
-constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1;
 // Queries and keys go through local memory this much of their depth at a time.
 constexpr int64_t kPieceDepth = 32;
 // Wider values would not fit the registers, and more terms in one running sum would be too inexact.

@@ -10,8 +10,6 @@
 namespace tentacl::opencl {
 namespace {
 
-constexpr int kRowAxis = Gemm::kBatchRank, kColumnAxis = kRowAxis + 1;
-
 class ProductBuilder {
  public:
   ProductBuilder(Scheduler& scheduler, Operands operands, const Gemm& step, const Patches* patches)

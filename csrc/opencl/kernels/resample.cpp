@@ -1,7 +1,6 @@
 #include "cl_sources.h"
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
-#include "ops/conv_as_gemm.h"
 #include "ops/variants.h"
 
 namespace tentacl::opencl {
@@ -10,7 +9,7 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Resample&, Opera
   constexpr int64_t kWidth = 4, kRows = 8;
   const Operand &x = operands[0], &dst = operands.back();
   const Dims& shape = dst.shape();
-  const bool planar = shape[3] == 1 || natural_order(dst.info) == ConvOrder::ChannelsFirst;
+  const bool planar = shape[3] == 1 || is_planar(dst.info);
   const int axis = planar ? 2 : 3;
   const bool aligned = shape[axis] % kWidth == 0 && dst.is_aligned_along(axis, kWidth) &&
                        (planar || x.is_aligned_along(3, kWidth));

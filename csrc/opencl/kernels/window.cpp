@@ -1,7 +1,6 @@
 #include "cl_sources.h"
 #include "opencl/kernels/kernel_builder.h"
 #include "opencl/kernels/kernels.h"
-#include "ops/conv_as_gemm.h"
 #include "ops/variants.h"
 
 namespace tentacl::opencl {
@@ -76,7 +75,7 @@ std::unique_ptr<Kernel> make_kernel(Scheduler& scheduler, const Window& window,
                                      : 0);
   builder.define("WIDTH", width);
   builder.define("ROWS", rows);
-  builder.define("PLANAR", width == 1 && natural_order(dst.info) == ConvOrder::ChannelsFirst);
+  builder.define("PLANAR", width == 1 && is_planar(dst.info));
   builder.define("WEIGHTED", weighted);
   builder.define("BIASED", biased);
   builder.define("AVERAGE", window.reduction == Window::Average);
