@@ -189,7 +189,7 @@ def test_ctrl_c_ends_one_long_kernel_on_the_cpu():
 
 # It needs `objects()`, which counts what the driver holds. A server never calls empty_cache.
 LONG_SERVICE = """
-        import gc, itertools
+        import ctypes, gc, itertools
         from onnx import numpy_helper, parser
         from tentacl.graph import stage
 
@@ -219,6 +219,7 @@ LONG_SERVICE = """
         def state():
             gc.collect()
             tc.synchronize()
+            ctypes.CDLL(None).malloc_trim(0)  # What glibc keeps of freed memory comes and goes.
             pages = int(open("/proc/self/statm").read().split()[1])
             return pages * os.sysconf("SC_PAGE_SIZE"), tc.memory_stats(), objects()
 
