@@ -7,7 +7,7 @@ import pytest
 
 import tentacl as tc
 from checks import assert_agrees
-from tentacl.ops import numpy_dispatch
+from tentacl.ops.numpy_equivalents import EQUIVALENTS
 
 X = np.random.default_rng(0).standard_normal((3, 1, 4), "float32")
 FUNCTIONS = {
@@ -29,6 +29,7 @@ FUNCTIONS = {
     "like": lambda x: np.zeros_like(x) + np.ones_like(x, "int8") + np.full_like(x, 2.5),
     "truth": lambda x: np.vstack([(x > 1).any(0), np.all(x > -1, 0), np.isfinite(x[0])]),
     "hstack": lambda x: np.hstack([np.hstack([+x, x]).flatten(), x.sum(), X[0, 0]]),
+    "astype": lambda x: np.astype(x, "float16").astype("float32", copy=False),
     "norm": lambda x: np.sort(x, kind="stable") / np.linalg.norm(x, axis=-1, keepdims=True),
 }
 
@@ -42,7 +43,7 @@ def test_tensors_and_traces_give_what_arrays_do(name):
 
 
 @pytest.mark.parametrize(
-    "ufunc", [x for x in numpy_dispatch._OURS if isinstance(x, np.ufunc) and not x.signature]
+    "ufunc", [x for x in EQUIVALENTS if isinstance(x, np.ufunc) and not x.signature]
 )
 def test_each_ufunc_is_the_operator_of_its_name(ufunc):
     takes_floats = any(types.startswith("f") for types in ufunc.types)
