@@ -146,8 +146,20 @@ def run_variants(family, device, mirror, force, launches):
     return variants
 
 
+@pytest.fixture
+def quick_builds(family, device):
+    """PoCL takes minutes to optimise the large tiles, which it never chooses itself."""
+    described = native.get_device(device)
+    is_pocl = described.kind == "cpu" and device != "cpu" and "Oclgrind" not in described.name
+    if is_pocl and family in ("gemm", "attend"):
+        native.plant_fault("#define INLINE", "#pragma clang optimize off\n#define INLINE")
+    yield
+    native.plant_fault("", "")
+
+
 @pytest.mark.small
 @pytest.mark.opencl
+@pytest.mark.usefixtures("quick_builds")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_variants_agree_with_their_mirror(family, device, opencl, force, launches):
     variants = run_variants(family, device, opencl if device == "cpu" else "cpu", force, launches)

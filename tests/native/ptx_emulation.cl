@@ -1,6 +1,8 @@
 // cl/ptx.cl in plain OpenCL C, so that any device can run the kernels for tensor cores. Items pass
 // their words to the rest of their warp through local memory, after what the kernel declares.
 
+// PoCL would take minutes to optimise some of these kernels.
+#pragma clang optimize off
 #undef UNROLL
 #define UNROLL ROLLED
 #define MAX_ITEMS 256
