@@ -71,6 +71,10 @@ def as_arrays(result):
     return result.numpy()
 
 
+def run_on_views(case, arguments, device):
+    return as_arrays(getattr(tc, case.name)(*as_device_view(arguments, device), **case.parameters))
+
+
 def guarded(shape, dtype, device, step=1):
     """A sub-tensor with a border of 77s on every axis, and a function that checks that border."""
     whole = tc.asarray(np.full([size * step + 2 for size in shape], 77, dtype), device=device)

@@ -1,9 +1,11 @@
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+import samples
 import tentacl as tc
 from tentacl._core import native
 
@@ -19,6 +21,7 @@ settings.load_profile("seeded")
 
 # PoCL would compile each kernel a second time, for its group size.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+TESTS = Path(__file__).parent
 OPENCL = os.environ.get("TENTACL_TEST_DEVICE", "opencl")
 # The CPU is tested once per instruction set.
 TARGETS = [*(f"cpu-{isa}" for isa in native.cpu_isas()), "opencl"]
@@ -68,11 +71,35 @@ def force():
 
 
 @pytest.fixture
+def tiles(opencl, force):
+    """Returns a function that forces variants, with tensor cores on."""
+    if "gemm.tensor64x32" not in native.kernel_variants(opencl):
+        real, emulated = TESTS.parent / "cl" / "ptx.cl", TESTS / "native" / "ptx_emulation.cl"
+        native.plant_fault(real.read_text(), emulated.read_text())
+    force("device.tensor_cores")
+    yield lambda *variants: force("device.tensor_cores", *variants)
+    native.plant_fault("", "")
+
+
+@pytest.fixture
 def launches():
     """Returns the variants launched since it was last called."""
     native.record_launches(True)
     yield lambda: native.record_launches(True)
     native.record_launches(False)
+
+
+@pytest.fixture
+def set_threads():
+    """Sets the CPU's threads for the rest of the test."""
+    previous = tc.get_num_threads()
+    yield tc.set_num_threads
+    tc.set_num_threads(previous)
+
+
+@pytest.fixture(autouse=True)
+def _same_samples_in_any_order():
+    samples.RNG.bit_generator.state = samples.START
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import pytest
 
 import tentacl as tc
 from checks import assert_agrees
-from test_tensor_cores import tiles  # noqa: F401
 
 TILES = ["gemm.128x32", "gemm.64x32"]
 
@@ -58,7 +57,7 @@ def test_regions_cover_any_image(tile, shape, channels, kernel, parameters, open
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])
 @pytest.mark.parametrize("tile", [TILES[0], "gemm.tensor128x32", "gemm.tensor64x32"])
-def test_each_precision_and_special_values(precision, tile, tiles, opencl, rng):  # noqa: F811
+def test_each_precision_and_special_values(precision, tile, tiles, opencl, rng):
     tiles(tile, "block.depthwise")
     x = rng.standard_normal((2, 12, 13, 24), "float32")
     x[0, 0, 0, 1], x[1, 6, 7, 2] = np.nan, np.inf

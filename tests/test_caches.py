@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from test_process import run
+from processes import run
 
 
 @pytest.fixture

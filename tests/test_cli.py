@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.parser
 import pytest
 from PIL import Image
 
 import tentacl as tc
+from onnx_models import model_of
 from tentacl._core import native
 from tentacl.cli import main
 
@@ -63,7 +63,7 @@ def cli(capsys):
 
 def model(graph, **renamed):
     """Write m.onnx from ONNX's text form. Inputs, outputs and operators can get any name."""
-    proto = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 18]> g {graph}')
+    proto = model_of(f"g {graph}")
     for port in (*proto.graph.input, *proto.graph.output):
         port.name = renamed.get(port.name, port.name)
     for node in proto.graph.node:

@@ -9,9 +9,9 @@ import pytest
 
 import tentacl as tc
 from checks import assert_agrees
+from onnx_models import model_of
 from oracles.litert import like, one_operator, packed
-from test_onnx import model_of
-from test_process import run
+from processes import run
 
 X = np.random.default_rng(0).standard_normal((6, 4), "float32")
 SOURCE = """

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 import tentacl as tc
+from onnx_models import model_of
 from oracles.litert import one_operator, packed
 from tentacl.cli import main
-from test_onnx import model_of
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
@@ -25,10 +25,13 @@ PAGES = [
 
 @pytest.mark.parametrize("name", tc.__all__)
 def test_docstring(name):
-    """Each function has an example. Those of classes and their methods run too."""
+    """Each function has an example. Those of classes and their members run too."""
     subject = getattr(tc, name)
     members = vars(subject).values() if isinstance(subject, type) else ()
-    texts = [subject.__doc__, *(x.__doc__ or "" for x in members if callable(x))]
+    texts = [
+        subject.__doc__,
+        *(x.__doc__ or "" for x in members if callable(x) or isinstance(x, property)),
+    ]
     assert texts[0]
     runner, parser = doctest.DocTestRunner(), doctest.DocTestParser()
     for text in texts:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from test_process import run
-from test_service import LONG_SERVICE
+from processes import LONG_SERVICE, run
 
 TESTS = Path(__file__).parent
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the library is built for Linux")
@@ -104,13 +103,13 @@ def test_any_call_may_fail_while_the_device_starts(behind):
 @pytest.mark.parametrize("part", range(3))
 def test_results_are_right_within_small_limits(part, behind):
     code = f"""
-        from checks import assert_agrees
-        from test_variants import FAMILIES, run
+        from cases.variants import FAMILIES
+        from checks import assert_agrees, run_on_views
 
         cases = list({{id(case): case for each in FAMILIES.values() for case in each}}.values())
         for case in cases[{part}::3]:
             arguments = case.arguments()
-            assert_agrees(run(case, arguments, device), run(case, arguments, "cpu"))
+            assert_agrees(*(run_on_views(case, arguments, each) for each in (device, "cpu")))
         print(len(cases) > 50)
     """
     assert behind(code, "shared" if part else "discrete") == "True"

@@ -13,6 +13,7 @@ from PIL import Image
 
 import tentacl as tc
 from checks import assert_agrees
+from onnx_models import model_of
 from tentacl.graph import pickling
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -75,8 +76,6 @@ def test_embed_ranks_a_paraphrase_next_to_its_sentence():
 @pytest.fixture
 def run_on_dask(tmp_path, rng):
     """Runs the example with some options, and checks its results."""
-    from test_onnx import model_of  # Not above, since Dask's workers import this module.
-
     weight, rows = rng.standard_normal((6, 3), "f"), rng.standard_normal((203, 6), "f")
     model, inputs, output = (tmp_path / name for name in ("m.onnx", "x.npy", "y.npy"))
     text = "g (float[n, 6] x) => (y) { h = MatMul(x, w) y = Relu(h) }"

@@ -15,11 +15,11 @@ from numpy.lib.array_utils import byte_bounds
 import tentacl as tc
 from cases import CASES, quantized, recurrent
 from cases.spec import Array, Case, f32
+from cases.variants import FAMILIES
 from checks import assert_agrees
 from tentacl._core import native
 from tentacl.graph.network import is_data
 from tentacl.graph.trees import flatten, unflatten
-from test_variants import FAMILIES
 from trials import assert_all_pass, failures
 
 PAGE, PROT_NONE, SIDES = mmap.PAGESIZE, 0, ("end", "start")

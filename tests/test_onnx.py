@@ -4,38 +4,15 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper, numpy_helper, parser
+from onnx import TensorProto, helper
 from onnxruntime import quantization
 
 import tentacl as tc
 from checks import assert_agrees
+from onnx_models import RELU, model_of
+from oracles.onnx_runtime import check
+from samples import f32
 from tentacl.importers.onnx import backend as onnx_backend
-
-RNG = np.random.default_rng(2)
-
-
-def f32(*shape):
-    return RNG.standard_normal(shape, "float32")
-
-
-def model_of(text, opset=17, **weights):
-    opsets = f'"" : {opset}, "local" : 1, "com.microsoft" : 1'
-    model = parser.parse_model(f"<ir_version: 10, opset_import: [{opsets}]> {text}")
-    model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in weights.items())
-    return model
-
-
-def check(proto, *calls, device="cpu"):
-    """Each call is a list of inputs. Returns the model."""
-    data = proto.SerializeToString()
-    model, session = tc.load(data, device=device), onnxruntime.InferenceSession(data)
-    for inputs in calls:
-        named = {port.name: np.asarray(x) for port, x in zip(model.inputs, inputs, strict=True)}
-        assert_agrees(list(model.run(named).values()), session.run(None, named))
-    return model
-
-
-RELU = "g (float[2] x) => (float[2] y) { y = Relu(x) }"
 
 
 def test_shape_arithmetic_costs_no_step_and_no_new_graph(backend):

@@ -4,15 +4,9 @@ import numpy as np
 import pytest
 
 import tentacl as tc
-from test_onnx import RNG, check, f32, model_of
-
-
-def ints(*numbers):
-    return np.array(numbers, "int64")
-
-
-def one_node(node, inputs, outputs="y", opset=17, **weights):
-    return model_of(f"g ({inputs}) => ({outputs}) {{ {node} }}", opset, **weights)
+from onnx_models import APPENDING, FUSED, ints, model_of, one_node
+from oracles.onnx_runtime import check
+from samples import RNG, f32
 
 
 @pytest.mark.parametrize("sizes", ["h, w", "10, 13"])
@@ -54,21 +48,6 @@ def test_unbinding_as_pytorch_writes_it():
     check(one_node(nodes, "float[2, 3, 4] x", one=np.array(1)), [f32(2, 3, 4)])
 
 
-APPENDING = """g (float[n, 2] x) => (y) {{
-    rows = SplitToSequence(x)
-    count = SequenceLength(rows)
-    first = SequenceConstruct(x)
-    all = Loop(count, yes, first) <body = b (int64 i, bool on, seq(float[]) old) => (more, new) {{
-        row = SequenceAt(rows, i)
-        total = ReduceSum<keepdims = 0>(row)
-        more = {condition}
-        scaled = Mul(row, total)
-        new = SequenceInsert(old, scaled)
-    }}>
-    y = ConcatFromSequence<axis = 0>(all)
-}}"""
-
-
 def test_a_loop_appends_to_a_sequence(backend):
     proto = model_of(APPENDING.format(condition="Identity(on)"), yes=np.array(True))
     check(proto, [f32(3, 2)], [f32(20, 2)], [f32(0, 2)], [f32(3, 2)], device=backend)
@@ -102,29 +81,6 @@ def test_columns_to_an_image_of_any_size(backend):
     node = "y = Col2Im<pads = [1, 0, 1, 2], strides = [2, 1], dilations = [1, 2]>(x, size, block)"
     proto = one_node(node, "float[n, 12, m] x, int64[2] size", opset=18, block=ints(3, 2))
     check(proto, [f32(2, 12, 12), ints(5, 4)], [f32(1, 12, 6), ints(4, 3)], device=backend)
-
-
-FUSED = {
-    "y = com.microsoft.BiasGelu(x, v)": "y",
-    "y = com.microsoft.FastGelu(x)": "y",
-    "y = com.microsoft.FastGelu(x, v)": "y",
-    "y = com.microsoft.QuickGelu(x)": "y",
-    "y = com.microsoft.FusedMatMul<alpha = 0.5, transB = 1>(x, x)": "y",
-    "y = com.microsoft.FusedMatMul<transA = 1, transBatchA = 1, transBatchB = 1>(x, x)": "y",
-    """f = Flatten<axis = 2>(x) y = com.microsoft.FusedGemm
-        <activation = "LeakyRelu", activation_alpha = 0.3>(f, w, b)""": "y",
-    """t = Transpose<perm = [0, 2, 1]>(x) y = com.microsoft.FusedConv
-        <activation = "Clip", activation_params = [0.0, 1.0], pads = [1, 1]>(t, k, v, t)""": "y",
-    'y, "", "", z = com.microsoft.SkipLayerNormalization(x, x, v, v, v)': "y, float[n, s, 4] z",
-    "y = com.microsoft.SkipSimplifiedLayerNormalization<epsilon = 0.1>(x, x, v)": "y",
-    "y = com.microsoft.DynamicQuantizeMatMul(x, q, b, zeros, b)": "y",
-    """a, scale, zero = DynamicQuantizeLinear(x)
-        y = com.microsoft.MatMulIntegerToFloat(a, q, scale, b, zero, zeros)""": "y",
-    "y = com.microsoft.Attention<num_heads = 2>(x, w, b, mask)": "y",
-    "y = com.microsoft.Attention<num_heads = 2, qkv_hidden_sizes = [2, 2, 8]>(x, w, b)": "y",
-    """e, lengths = com.microsoft.EmbedLayerNormalization(mask, mask, t, t, t, v, v, mask)
-        y = com.microsoft.Attention<num_heads = 1, scale = 0.1>(e, w, b, lengths)""": "y",
-}
 
 
 @pytest.mark.parametrize("nodes", FUSED, ids=lambda text: text.split("microsoft.")[1][:24])

@@ -6,12 +6,7 @@ import pytest
 import tentacl as tc
 from checks import assert_agrees
 from resnet import resnet50
-
-RNG = np.random.default_rng(1)
-
-
-def f32(*shape):
-    return RNG.standard_normal(shape, "float32")
+from samples import f32
 
 
 def filters(outputs, size, inputs, layout="NHWC"):

@@ -1,7 +1,6 @@
 """Models that are copied, or sent to another process."""
 
 import copy
-import doctest
 import multiprocessing
 import pickle
 import tracemalloc
@@ -14,17 +13,29 @@ import onnx
 import pytest
 
 import tentacl as tc
-import test_tflite_state as state
 from checks import assert_agrees
+from model_files import content
+from onnx_models import (
+    ONE,
+    graph_of,
+    model_of,
+    nested_loops,
+)
 from oracles.litert import Subgraph
+from processes import run
 from resnet import resnet50
+from samples import f32
 from tentacl.graph import limits, pickling
 from tentacl.importers.model import VaryingModel
-from test_onnx import f32, model_of
-from test_process import run
-from test_tflite_files import with_signatures
-from test_tflite_state import COUNT, X, apply
-from test_untrusted_files import ONE, content, graph_of, nested_loops
+from tflite_models import (
+    COUNT,
+    X,
+    accumulate,
+    apply,
+    handle,
+    initialize,
+    with_signatures,
+)
 
 
 def sent(model, protocol=None):
@@ -164,14 +175,6 @@ def test_a_device_is_chosen_again_as_it_was_asked_for(opencl, monkeypatch):
     assert run(code, TENTACL_OPENCL_LIBRARY="none").splitlines() == ["[2.]", "no such device"]
 
 
-@pytest.mark.parametrize("name", ["inputs", "outputs"])
-def test_the_example_of_a_property(name):
-    text = getattr(tc.Model, name).__doc__
-    example = doctest.DocTestParser().get_doctest(text, {"tc": tc, "np": np}, name, None, 0)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert failed == 0 < attempted
-
-
 def test_another_version_is_refused(monkeypatch):
     pickles, version = [pickle.dumps(x) for x in (history(), decorated)], tc.__version__
     monkeypatch.setattr(pickling, "__version__", "99")
@@ -282,8 +285,8 @@ def test_control_flow_and_its_limits(monkeypatch):
 @pytest.mark.parametrize("inputs_decide", [False, True])
 def test_a_files_variables_go_on(inputs_decide):
     graph = Subgraph()
-    state.initialize(graph, total=X)
-    total, axis = state.accumulate(graph, state.handle(graph), graph.input(X)), graph.input(COUNT)
+    initialize(graph, total=X)
+    total, axis = accumulate(graph, handle(graph), graph.input(X)), graph.input(COUNT)
     if inputs_decide:
         total = apply(graph, "EXPAND_DIMS", total, axis, like=X[None])
     model = tc.load(content(graph.finish(total)), "cpu")

@@ -1,10 +1,7 @@
 """What depends on the whole process: its environment, threads, children, caches and exit."""
 
-import os
 import re
-import subprocess
 import sys
-import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,18 +11,8 @@ import pytest
 
 import tentacl as tc
 from checks import check
+from processes import run
 from tentacl._core import native
-
-
-def run(code, **environment):
-    """Run code in a new interpreter, and return what it printed."""
-    source = f"import os, numpy as np, tentacl as tc\n{textwrap.dedent(code)}"
-    environment = {**os.environ, **{name: str(value) for name, value in environment.items()}}
-    done = subprocess.run(
-        [sys.executable, "-c", source], env=environment, capture_output=True, text=True, timeout=120
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
 
 
 @pytest.mark.parametrize("variable", ["TENTACL_OPENCL_LIBRARY", "OCL_ICD_VENDORS"])
@@ -111,16 +98,12 @@ def test_threads_respect_cgroup_quotas(membership, files, limited, tmp_path):
 
 
 @pytest.mark.parametrize("threads", [1, 3, 16])
-def test_any_thread_count_gives_the_result(threads, rng):
-    previous = tc.get_num_threads()
-    tc.set_num_threads(threads)
-    try:
-        x = rng.standard_normal((2, 40, 40, 24), "float32")
-        check("conv2d", x, rng.standard_normal((70, 3, 3, 24), "float32"), device="cpu")
-        check("max_pool2d", x, 3, stride=1, device="cpu")
-        check("add", x.T, x.T, device="cpu")
-    finally:
-        tc.set_num_threads(previous)
+def test_any_thread_count_gives_the_result(threads, set_threads, rng):
+    set_threads(threads)
+    x = rng.standard_normal((2, 40, 40, 24), "float32")
+    check("conv2d", x, rng.standard_normal((70, 3, 3, 24), "float32"), device="cpu")
+    check("max_pool2d", x, 3, stride=1, device="cpu")
+    check("add", x.T, x.T, device="cpu")
 
 
 def test_calls_from_many_threads(device):

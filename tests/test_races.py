@@ -12,21 +12,16 @@ from checks import check
 THREADS = 4
 
 
-@pytest.fixture
-def workers():
-    previous = tc.get_num_threads()
-    tc.set_num_threads(THREADS)
-    yield
-    tc.set_num_threads(previous)
+@pytest.fixture(autouse=True)
+def _workers(set_threads):
+    set_threads(THREADS)
 
 
-@pytest.mark.usefixtures("workers")
 @pytest.mark.parametrize("case", [case for case in CASES if not case.small], ids=repr)
 def test_the_tasks_of_a_kernel(case):
     check(case.name, *case.arguments(), device="cpu", **case.parameters)
 
 
-@pytest.mark.usefixtures("workers")
 @pytest.mark.parametrize("transfer", ["transfer.mapped", "transfer.staged"])
 def test_transfers_launches_and_emptied_caches(transfer, backend, force):
     force(transfer)

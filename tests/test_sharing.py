@@ -11,7 +11,7 @@ import pyopencl.tools as cl_tools
 import pytest
 
 import tentacl as tc
-from test_process import run
+from processes import run
 
 X = np.arange(12, dtype="float32").reshape(3, 4)
 LATE_FILL = """kernel void fill(global float* x, float value) {

@@ -1,7 +1,5 @@
 """The kernel for NVIDIA's tensor cores. Other devices run it with its instructions emulated."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -13,23 +11,11 @@ from checks import assert_agrees, check
 from tentacl._core import native
 
 pytestmark = pytest.mark.opencl
-TESTS = Path(__file__).parent
 SMALL = "gemm.tensor64x32"
 
 
 def f16(*shape, **options):
     return Array(shape, "float16", **options)
-
-
-@pytest.fixture
-def tiles(opencl, force):
-    """Returns a function that forces variants, with tensor cores on."""
-    if SMALL not in native.kernel_variants(opencl):
-        real, emulated = TESTS.parent / "cl" / "ptx.cl", TESTS / "native" / "ptx_emulation.cl"
-        native.plant_fault(real.read_text(), emulated.read_text())
-    force("device.tensor_cores")
-    yield lambda *variants: force("device.tensor_cores", *variants)
-    native.plant_fault("", "")
 
 
 def assert_right(case, device, launches, *variants):

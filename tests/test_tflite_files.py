@@ -15,19 +15,7 @@ from checks import assert_agrees
 from oracles import litert
 from oracles.litert import Subgraph, packed, record, schema
 from tentacl.importers import parse
-
-X = np.arange(16, dtype="float32").reshape(2, 8) / 4 - 2
-WEIGHT = np.random.default_rng(0).uniform(-1, 1, (4, 8)).astype("float32")
-
-
-def dense_layer(weight=WEIGHT, first=None, **fields):
-    """Tensor 0 is x, and tensor 1 the weight, which may pass through a `first` operator."""
-    graph = Subgraph()
-    x, w = graph.input(X, name="x"), graph.constant(weight, **fields)
-    if first:
-        (w,) = graph.operator(first, [w], [WEIGHT])
-    options = record("FullyConnectedOptions")
-    return graph.finish(*graph.operator("FULLY_CONNECTED", [x, w, -1], [X[:, :4]], options))
+from tflite_models import ROWS, WEIGHT, dense_layer, sparse_layer, with_signatures
 
 
 def load(graph, **how):
@@ -41,14 +29,14 @@ def check(graph, *inputs):
 
 def test_float16_weights_become_constants():
     graph = dense_layer(WEIGHT.astype("float16"), "DEQUANTIZE")
-    check(graph, X)
+    check(graph, ROWS)
     assert [step.op for step in load(graph).plan().steps] == ["linear"]
 
 
 @pytest.mark.parametrize("scale", [0.01, [0.01, 0.02, 0.03, 0.04]])
 def test_dynamic_range_weights_keep_their_real_values(scale):
     weight = tc.quantize(WEIGHT, scale, axis=0, device="cpu")
-    assert_agrees(load(dense_layer(weight))(X), X @ tc.dequantize(weight, device="cpu").T)
+    assert_agrees(load(dense_layer(weight))(ROWS), ROWS @ tc.dequantize(weight, device="cpu").T)
 
 
 def test_old_dynamic_range_weights_are_int8_labelled_uint8():
@@ -59,7 +47,7 @@ def test_old_dynamic_range_weights_are_int8_labelled_uint8():
 
 
 def test_an_operand_without_a_scale_is_refused():
-    x = tc.quantize(X, 0.1, device="cpu")
+    x = tc.quantize(ROWS, 0.1, device="cpu")
     with pytest.raises(tc.UnsupportedError, match="its inputs must have one"):
         load(litert.one_operator("ADD", [x, x.values], [x]))
 
@@ -67,47 +55,19 @@ def test_an_operand_without_a_scale_is_refused():
 def test_a_channel_may_have_the_scale_zero():
     graph = dense_layer(tc.QTensor(np.ones((4, 8), "int8"), [1, 2, 3, 4], axis=0))
     graph.record.tensors[1].quantization.scale[2] = 0
-    assert_agrees(load(graph)(X), X.sum(1, keepdims=True) * np.float32([1, 2, 0, 4]))
+    assert_agrees(load(graph)(ROWS), ROWS.sum(1, keepdims=True) * np.float32([1, 2, 0, 4]))
 
 
 def test_int4_weights(rng):
     pairs = tc.QTensor(rng.integers(-128, 128, 16, "int8"), 0.1)
-    check(dense_layer(pairs, "DEQUANTIZE", type=schema.TensorType.INT4, shape=(4, 8)), X)
-
-
-def compressed(present, kind):
-    """The level of a sparse tensor that has these items of a matrix."""
-    code, vectors = getattr(schema.SparseIndexVector, kind), {}
-    starts = np.concatenate([[0], present.sum(1).cumsum()])
-    for name, values in (("Segments", starts), ("Indices", present.nonzero()[1])):
-        vectors |= {f"array{name}": record(kind, values=values.tolist()), f"array{name}Type": code}
-    return record("DimensionMetadata", format=schema.DimensionType.SPARSE_CSR, **vectors)
-
-
-def sparse_layer(layout):
-    def level(size):
-        return record("DimensionMetadata", denseSize=size)
-
-    kept = np.array([[1, 0], [1, 1]], bool)
-    weight = WEIGHT * np.kron(kept, np.ones((2, 4), bool))
-    if layout == "blocks":
-        values = weight.reshape(2, 2, 2, 4).transpose(0, 2, 1, 3)[kept]
-        levels = [level(2), compressed(kept, "Uint8Vector"), level(2), level(4)]
-        fields = {"traversalOrder": [0, 1, 2, 3], "blockMap": [0, 1]}
-    else:
-        lines = weight if layout == "rows" else weight.T
-        kind = "Int32Vector" if layout == "rows" else "Uint16Vector"
-        values, levels = lines[lines != 0], [level(len(lines)), compressed(lines != 0, kind)]
-        fields = {"traversalOrder": [0, 1] if layout == "rows" else [1, 0]}
-    sparsity = record("SparsityParameters", dimMetadata=levels, **fields)
-    return dense_layer(values, "DENSIFY", shape=(4, 8), sparsity=sparsity), weight
+    check(dense_layer(pairs, "DEQUANTIZE", type=schema.TensorType.INT4, shape=(4, 8)), ROWS)
 
 
 @pytest.mark.parametrize("layout", ["rows", "columns", "blocks"])
 def test_sparse_weights(layout):
     graph, weight = sparse_layer(layout)
-    check(graph, X)
-    assert_agrees(load(graph)(X), X @ weight.T)
+    check(graph, ROWS)
+    assert_agrees(load(graph)(ROWS), ROWS @ weight.T)
 
 
 def with_weights_at_the_end(graph):
@@ -119,7 +79,7 @@ def with_weights_at_the_end(graph):
 
 def test_buffers_after_the_flatbuffer():
     content = with_weights_at_the_end(dense_layer())
-    assert_agrees(tc.load(content, "cpu")(X), X @ WEIGHT.T)
+    assert_agrees(tc.load(content, "cpu")(ROWS), ROWS @ WEIGHT.T)
     with pytest.raises(tc.ModelError, match="truncated"):
         tc.load(content[:-1])
 
@@ -128,14 +88,16 @@ def test_appended_metadata():
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:
         files.writestr("labels.txt", "cat\ndog\n")
-    assert_agrees(tc.load(packed(dense_layer().model) + archive.getvalue(), "cpu")(X), X @ WEIGHT.T)
+    assert_agrees(
+        tc.load(packed(dense_layer().model) + archive.getvalue(), "cpu")(ROWS), ROWS @ WEIGHT.T
+    )
 
 
 @pytest.mark.parametrize("unset", ["builtinCode", "deprecatedBuiltinCode"])
 def test_either_field_names_the_operator(unset):
     graph = dense_layer()
     setattr(graph.model.operatorCodes[0], unset, 0)
-    check(graph, X)
+    check(graph, ROWS)
 
 
 def test_a_source_keeps_nothing_of_the_file():
@@ -153,82 +115,63 @@ def test_dynamic_sizes_share_one_graph(backend):
     model = tc.load(packed(graph.model), backend)
     assert type(model) is tc.Model
     assert [port.shape for port in (*model.inputs, *model.outputs)] == [(None, 8), (None, 4)]
-    for x in (X, X[:1], np.tile(X, (3, 1))):
+    for x in (ROWS, ROWS[:1], np.tile(ROWS, (3, 1))):
         assert_agrees(model(x), x @ WEIGHT.T)
 
 
 def test_shape_arithmetic_needs_no_step():
     graph, vector = Subgraph(), np.zeros(2, "int32")
-    x = graph.input(X, shapeSignature=[-1, -1])
+    x = graph.input(ROWS, shapeSignature=[-1, -1])
     shape = graph.operator("SHAPE", [x], [vector], record("ShapeOptions", outType=2))
     sizes = graph.operator("UNPACK", shape, [vector[0]] * 2, record("UnpackOptions", num=2))
     turned = graph.operator("PACK", sizes[::-1], [vector], record("PackOptions", valuesCount=2))
-    graph.finish(*graph.operator("NEG", graph.operator("RESHAPE", [x, *turned], [X]), [X]))
-    check(graph, X[:, :5])
+    graph.finish(*graph.operator("NEG", graph.operator("RESHAPE", [x, *turned], [ROWS]), [ROWS]))
+    check(graph, ROWS[:, :5])
     model = load(graph)
     assert type(model) is tc.Model
-    assert len(model.plan(X).steps) == 1
+    assert len(model.plan(ROWS).steps) == 1
 
 
 def test_an_input_of_unknown_rank():
     graph = Subgraph()
-    graph.finish(*graph.operator("ADD", [graph.input(X[0, 0]), graph.input(X, hasRank=True)], [X]))
+    graph.finish(
+        *graph.operator("ADD", [graph.input(ROWS[0, 0]), graph.input(ROWS, hasRank=True)], [ROWS])
+    )
     model = load(graph)
-    for x in (X[0], X[None]):
-        assert_agrees(model(x, X), x + X)
-
-
-def with_signatures():
-    graph, entries = dense_layer(), []
-    other = Subgraph(graph.model)
-    other.finish(*other.operator("SUB", [other.input(X), other.input(X)], [X]))
-    for key, subgraph, inputs in (
-        ("project", graph, {"rows": 0}),
-        ("minus", other, {"b": 1, "a": 0}),
-    ):
-        entries.append(
-            record(
-                "SignatureDef",
-                signatureKey=key,
-                subgraphIndex=subgraph.index,
-                inputs=[record("TensorMap", name=k, tensorIndex=v) for k, v in inputs.items()],
-                outputs=[record("TensorMap", name="y", tensorIndex=subgraph.record.outputs[0])],
-            )
-        )
-    graph.model.signatureDefs = entries
-    return graph
+    for x in (ROWS[0], ROWS[None]):
+        assert_agrees(model(x, ROWS), x + ROWS)
 
 
 def test_signatures():
     graph = with_signatures()
-    assert_agrees(load(graph).run({"x": X})["2"], X @ WEIGHT.T)
-    assert_agrees(load(graph, signature="project").run({"rows": X})["y"], X @ WEIGHT.T)
-    assert_agrees(load(graph, signature="minus")(a=X, b=X * 3), X * -2)
+    assert_agrees(load(graph).run({"x": ROWS})["2"], ROWS @ WEIGHT.T)
+    assert_agrees(load(graph, signature="project").run({"rows": ROWS})["y"], ROWS @ WEIGHT.T)
+    assert_agrees(load(graph, signature="minus")(a=ROWS, b=ROWS * 3), ROWS * -2)
     with pytest.raises(ValueError, match="'plus', but the model has 'project', 'minus'"):
         load(graph, signature="plus")
 
 
 def test_tensors_without_names_of_their_own():
     graph = Subgraph()
-    x, y = graph.input(X, name=""), graph.input(X, name="input_0")
-    (z,) = graph.operator("SUB", [x, y], [X])
+    x, y = graph.input(ROWS, name=""), graph.input(ROWS, name="input_0")
+    (z,) = graph.operator("SUB", [x, y], [ROWS])
     model = load(graph.finish(z, z, x))
     assert len({port.name for port in model.inputs}) == 2
-    assert_agrees(model(X, X * 3), (X * -2, X * -2, X))
+    assert_agrees(model(ROWS, ROWS * 3), (ROWS * -2, ROWS * -2, ROWS))
 
 
 def test_one_error_lists_all_that_is_unsupported():
     graph = dense_layer()
     graph.record.operators[0].builtinOptions.weightsFormat = 1
     inner = Subgraph(graph.model)
-    inner.finish(*inner.operator("SVDF", [inner.input(X)], [X]))
+    inner.finish(*inner.operator("SVDF", [inner.input(ROWS)], [ROWS]))
     y = graph.record.outputs
     for name in ("SVDF", "FlexErf", "NEG", "Mine"):
-        y = graph.operator(name, y, [X])
+        y = graph.operator(name, y, [ROWS])
     sides = record("IfOptions", thenSubgraphIndex=1, elseSubgraphIndex=1)
-    y = graph.operator("IF", [graph.constant(np.asarray(True)), *y], [X], sides)
+    y = graph.operator("IF", [graph.constant(np.asarray(True)), *y], [ROWS], sides)
     graph.operator("RESHAPE", [graph.input("STRING")], ["STRING"])
-    graph.operator("ADD", [0, 0], [X], record("AddOptions", fusedActivationFunction=5))
+    graph.operator("ADD", [0, 0], [ROWS], record("AddOptions", fusedActivationFunction=5))
     with pytest.raises(tc.UnsupportedError) as error:
         load(graph.finish(*y))
     assert str(error.value).splitlines()[1:] == [

@@ -7,22 +7,12 @@ import tentacl as tc
 from checks import assert_agrees
 from oracles import litert
 from tentacl.importers.tflite.interpreter import OPERATORS
-from tflite_cases import CASES
+from tflite_cases import CASES, built
 
 
 def name_of(case):
     x = case.inputs[case.data[0]]
     return f"{case.name}-{'q' * isinstance(x, tc.QTensor)}{x.dtype}"
-
-
-def built(case, fed):
-    """The model, and its inputs."""
-    graph = litert.Subgraph()
-    operands = [
-        graph.input(x) if n in fed else graph.constant(x) for n, x in enumerate(case.inputs)
-    ]
-    graph.finish(*graph.operator(case.name, operands, case.outputs, case.options))
-    return graph, [np.asarray(litert.values_of(case.inputs[n])) for n in sorted(fed)]
 
 
 def check(case, device="cpu", fed=None, is_dynamic=False):

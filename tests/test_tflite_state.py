@@ -8,8 +8,7 @@ from cases.recurrent import lstm_weights, quantized_lstm_weights
 from checks import assert_agrees
 from oracles import litert
 from oracles.litert import Subgraph, record
-
-X, COUNT, FLAG = np.zeros(3, "float32"), np.zeros((), "int32"), np.zeros((), "bool")
+from tflite_models import COUNT, FLAG, X, accumulate, apply, counting_loop, handle, initialize
 
 
 def check_runs(graph, runs, device="cpu", steps=0):
@@ -90,28 +89,6 @@ def test_basic_lstm(is_quantized, rng):
     check_runs(graph.finish(graph.record.outputs[0]), runs, steps=is_quantized)
 
 
-def handle(graph, name="total"):
-    options = record("VarHandleOptions", sharedName=name, container="")
-    return graph.operator("VAR_HANDLE", [], ["RESOURCE"], options)[0]
-
-
-def apply(graph, name, *inputs, like=X, options=None):
-    return graph.operator(name, inputs, [like], options)[0]
-
-
-def initialize(graph, **values):
-    init = Subgraph(graph.model)
-    for name, value in values.items():
-        init.operator("ASSIGN_VARIABLE", [handle(init, name), init.constant(value)], [])
-    graph.operator("CALL_ONCE", [], [], record("CallOnceOptions", initSubgraphIndex=init.index))
-
-
-def accumulate(graph, variable, x):
-    total = apply(graph, "ADD", apply(graph, "READ_VARIABLE", variable), x)
-    graph.operator("ASSIGN_VARIABLE", [variable, total], [])
-    return total
-
-
 def test_resource_variables(backend, rng):
     graph = Subgraph()
     initialize(graph, total=X + 5, weight=X + 2)
@@ -172,18 +149,6 @@ def test_if_with_a_variable_that_one_side_changes(source, backend):
     check_runs(
         graph.finish(y, apply(graph, "READ_VARIABLE", handle(graph))), runs_for(source), backend
     )
-
-
-def counting_loop(graph, limit, carried, likes, step):
-    """Runs step(body, count, *carried) for each count below the limit."""
-    cond, body = Subgraph(graph.model), Subgraph(graph.model)
-    likes = [COUNT, COUNT, *likes]
-    cond.finish(apply(cond, "LESS", *list(map(cond.input, likes))[:2], like=FLAG))
-    count, end, *rest = map(body.input, likes)
-    following = apply(body, "ADD", count, body.constant(np.int32(1)), like=COUNT)
-    body.finish(following, end, *step(body, count, *rest))
-    options = record("WhileOptions", condSubgraphIndex=cond.index, bodySubgraphIndex=body.index)
-    return graph.operator("WHILE", [graph.constant(COUNT), limit, *carried], likes, options)
 
 
 @pytest.mark.parametrize("trips", [None, 5, 600])

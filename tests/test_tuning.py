@@ -4,12 +4,12 @@ import json
 import textwrap
 
 import numpy as np
-import onnx.parser
 import pytest
 
 import tentacl as tc
+from onnx_models import model_of
+from processes import run
 from tentacl.graph import tuning
-from test_process import run
 
 # Winograd is not the default for so small an image. The clock makes it take SHARE of the time.
 PRELUDE = """
@@ -40,11 +40,6 @@ def network(height=4):
 WRONG_WINOGRAD = 'native.plant_fault(" + AT(5);", " - AT(5);")\n'
 
 
-def serialized(graph):
-    header = '<ir_version: 9, opset_import: ["": 18]> g '
-    return onnx.parser.parse_model(header + graph).SerializeToString()
-
-
 @pytest.fixture
 def process(opencl, tmp_path):
     """Runs code in a new interpreter, in which a new cache folder starts empty."""
@@ -57,8 +52,8 @@ def process(opencl, tmp_path):
 
 @pytest.fixture
 def model_file(tmp_path):
-    graph = "(float[1,4,6,6] x, float[4,4,3,3] w) => (float[1,4,4,4] y) { y = Conv(x, w) }"
-    (tmp_path / "m.onnx").write_bytes(serialized(graph))
+    graph = "g (float[1,4,6,6] x, float[4,4,3,3] w) => (float[1,4,4,4] y) { y = Conv(x, w) }"
+    (tmp_path / "m.onnx").write_bytes(model_of(graph).SerializeToString())
     return str(tmp_path / "m.onnx")
 
 
@@ -139,12 +134,12 @@ def test_load_tunes_a_file(process, model_file):
 
 
 def test_each_stage_of_a_model_with_branches_is_tuned(process):
-    graph = """(bool c, float[1,4,6,6] x, float[4,4,3,3] w) => (float[1,4,4,4] y) {
+    graph = """g (bool c, float[1,4,6,6] x, float[4,4,3,3] w) => (float[1,4,4,4] y) {
         y = If(c) <then_branch = a () => (float[1,4,4,4] p) { p = Conv(x, w) },
                    else_branch = b () => (float[1,4,4,4] q) { q = Conv(x, w) }>
     }"""
     code = f"""
-        model = tc.load({serialized(graph)!r}, tune=True)
+        model = tc.load({model_of(graph).SerializeToString()!r}, tune=True)
         inputs = np.array(True), rng.random((1, 4, 6, 6), "float32"), w.transpose(0, 3, 1, 2)
         model(*inputs)
         native.record_launches(True)

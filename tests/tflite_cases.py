@@ -31,6 +31,16 @@ class Case(NamedTuple):
     kernels: str
 
 
+def built(case, fed):
+    """The model, and its inputs."""
+    graph = litert.Subgraph()
+    operands = [
+        graph.input(x) if n in fed else graph.constant(x) for n, x in enumerate(case.inputs)
+    ]
+    graph.finish(*graph.operator(case.name, operands, case.outputs, case.options))
+    return graph, [np.asarray(litert.values_of(case.inputs[n])) for n in sorted(fed)]
+
+
 CASES = []
 
 
