@@ -215,10 +215,11 @@ def test_quantised_models_run_on_the_integer_kernels(form, backend, tmp_path):
         quantization.quantize_static(
             proto, path, reader, quantization.QuantFormat[form], per_channel=True
         )
-    model, (expected,) = (
-        tc.load(path, device=backend),
-        onnxruntime.InferenceSession(path).run(None, {"x": x}),
-    )
+    options = onnxruntime.SessionOptions()
+    if form != "QOperator":  # Without VNNI, its usual products of uint8 and int8 saturate.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    (expected,) = onnxruntime.InferenceSession(path, options).run(None, {"x": x})
+    model = tc.load(path, device=backend)
     step = np.ptp([*expected.flat, 0]) / 255
     np.testing.assert_allclose(model(x), expected, atol=2.01 * step)
     ops = [step.op for step in model.plan(x).steps]

@@ -73,7 +73,7 @@ def test_quantize_and_dequantize(dtype, device, rng):
 
 def test_ties_follow_one_rule_in_the_vector_body_and_its_tail(device):
     ties = np.arange(-9, 10, dtype="float32") + 0.5
-    x = np.append(ties, 0.49999997) * np.float32(0.25)
+    x = np.append(ties, np.float32(0.49999997)) * np.float32(0.25)
     even = tc.quantize(x, 0.25, 1, device=device).values
     away = tc.quantize(x, 0.25, 1, rounding="half_away", device=device).values
     assert (even - 1).tolist() == [*np.rint(ties), 0]
