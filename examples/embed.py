@@ -1,7 +1,6 @@
 """Embed sentences with all-MiniLM-L6-v2, and rank them by how like the first they are.
 
-Needs `pip install ".[examples]"` and Python 3.11. The model (90 MB) is downloaded from Hugging Face
-once.
+Needs `pip install ".[examples]"`. The model (90 MB) is downloaded from Hugging Face once.
 """
 
 import argparse

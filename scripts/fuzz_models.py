@@ -26,7 +26,7 @@ from unittest.mock import patch
 import flatbuffers  # type: ignore[import-untyped]
 import numpy as np
 import onnx
-from ai_edge_litert import schema_py_generated as schema  # type: ignore[import-untyped]
+from ai_edge_litert import schema_py_generated as schema
 from google.protobuf.message import Message
 
 import tentacl as tc

@@ -22,11 +22,11 @@ INPUTS = MODELS.parent / "inputs"
 PHOTO, DETECTOR = INPUTS / "grace_hopper.bmp", MODELS / "ssd_mobilenet_v1_uint8.tflite"
 
 
-def with_real_models(*files, python=(3, 10)):
+def with_real_models(*files):
     """As in test_real_models.py, a test that lacks them is not collected."""
 
     def mark(test):
-        is_possible = sys.version_info >= python and all(file.exists() for file in files)
+        is_possible = all(file.exists() for file in files)
         test.__test__ = is_possible and bool(os.environ.get("TENTACL_TEST_MODELS"))
         return test
 
@@ -64,7 +64,7 @@ def test_detect_draws_a_box_around_the_person(tmp_path):
         assert drawn.getpixel((left, (top + bottom) // 2)) == (255, 255, 0)
 
 
-@with_real_models(python=(3, 11))
+@with_real_models()
 def test_embed_ranks_a_paraphrase_next_to_its_sentence():
     sentences = ["A man is eating food.", "The train leaves at nine.", "Someone has a meal."]
     scores, texts = zip(*ranked(lines_of("embed", *sentences)), strict=True)

@@ -85,8 +85,7 @@ def test_an_opencl_tensor_is_exported_only_as_a_copy(opencl):
             export(t)
     with pytest.raises(ValueError, match="without a copy"):
         np.asarray(t, copy=False)
-    if np.lib.NumpyVersion(np.__version__) >= "2.1.0":
-        np.testing.assert_array_equal(np.from_dlpack(t, device="cpu"), X)
+    np.testing.assert_array_equal(np.from_dlpack(t, device="cpu"), X)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64"])

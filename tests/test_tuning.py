@@ -165,8 +165,8 @@ def test_a_candidate_that_does_not_build_costs_no_other_its_trial(process):
     code = r"""
         native.plant_fault("#define ROWS 2\n", "#error refused\n")
         model = tc.compile(lambda x: tc.linear(tc.depthwise_conv2d(x, w[:1]), w[0, 0]))
-        executable, inputs = model._examined((x,), {})
-        for step in tuning.tune(executable.runs(inputs), lambda _: None, again=True):
+        from tentacl.graph.model import runs_of
+        for step in tuning.tune(runs_of(model, (x,), {}), lambda _: None, again=True):
             print(step.op, step.tried, *step.rejected)
     """
     assert process(code).splitlines() == ["depthwise_conv2d 1 2/128", "linear 2"]

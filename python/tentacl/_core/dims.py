@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 from weakref import WeakValueDictionary
 
 _serials = itertools.count()
@@ -211,7 +211,7 @@ class Dim:
         return self.name
 
 
-Size: TypeAlias = int | Dim
+type Size = int | Dim
 
 
 def dims_in(structure: object) -> Iterator[Dim]:

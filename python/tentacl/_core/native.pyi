@@ -1,19 +1,18 @@
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import EllipsisType
-from typing import Any, SupportsIndex, TypeAlias, final, type_check_only
+from typing import Any, Never, Self, SupportsIndex, final, type_check_only
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pyopencl import CommandQueue
 from pyopencl.array import Array
-from typing_extensions import Never, Self, disjoint_base
+from typing_extensions import disjoint_base
 
 from tentacl._core.types import DeviceLike, Operand, Out, Shape
 
-_Index: TypeAlias = SupportsIndex | slice | EllipsisType | None
-_Described: TypeAlias = TensorInfo | Tensor | NDArray[Any]
-_Tensors: TypeAlias = Iterable[Tensor | NDArray[Any]]
+type _Index = SupportsIndex | slice | EllipsisType | None
+type _Described = TensorInfo | Tensor | NDArray[Any]
+type _Tensors = Iterable[Tensor | NDArray[Any]]
 
 @final
 class Device:
@@ -154,8 +153,7 @@ class Tensor(_Shaped, TensorBase):
     def item(self) -> Any: ...
     def tolist(self) -> Any: ...
     def to_pyopencl(self) -> Array: ...
-    if sys.version_info >= (3, 12):
-        def __buffer__(self, flags: int, /) -> memoryview: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
     def __dlpack__(
         self,
         *,

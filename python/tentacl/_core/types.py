@@ -1,7 +1,7 @@
 """The types of the arguments that many functions share."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
@@ -21,15 +21,15 @@ class Dispatcher(Protocol):
     ) -> Any: ...
 
 
-Operand: TypeAlias = Tensor | Dispatcher | ArrayLike
-Out: TypeAlias = Tensor | Dispatcher | NDArray[Any] | None
+type Operand = Tensor | Dispatcher | ArrayLike
+type Out = Tensor | Dispatcher | NDArray[Any] | None
 # (scale, zero point), or those and a dtype.
-OutQuant: TypeAlias = tuple[Operand, Operand] | tuple[Operand, Operand, DTypeLike] | None
-Axes: TypeAlias = int | Sequence[int] | None
+type OutQuant = tuple[Operand, Operand] | tuple[Operand, Operand, DTypeLike] | None
+type Axes = int | Sequence[int] | None
 # A network's value if any operand is one; else a Tensor if any is one; else an array.
-Result: TypeAlias = Any
-DeviceLike: TypeAlias = Device | str | None
-Shape: TypeAlias = int | Sequence[int]
-Pair: TypeAlias = int | Sequence[int]
-Padding: TypeAlias = int | Sequence[int | Sequence[int]] | Literal["valid", "same"]
-Layout: TypeAlias = Literal["NHWC", "NCHW", "NWC", "NCW", "NDHWC", "NCDHW"]
+type Result = Any
+type DeviceLike = Device | str | None
+type Shape = int | Sequence[int]
+type Pair = int | Sequence[int]
+type Padding = int | Sequence[int | Sequence[int]] | Literal["valid", "same"]
+type Layout = Literal["NHWC", "NCHW", "NWC", "NCW", "NDHWC", "NCDHW"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from tentacl.cli.shapes import Shapes, listing
 from tentacl.graph.interface import made_up
 from tentacl.importers.replay import Declared
 
-Item: TypeAlias = NDArray[Any] | Image.Image | float
+type Item = NDArray[Any] | Image.Image | float
 
 
 def _number(text: str) -> float | None:

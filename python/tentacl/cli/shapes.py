@@ -93,9 +93,7 @@ class Shapes:
             )
         # Only its file says that the input is so large.
         limit = limits.CONSTANT_BYTES.base
-        is_declared = port.name not in self._shapes and self._dims.keys().isdisjoint(
-            port.shape or ()
-        )
+        is_declared = port.name not in self._shapes and set(port.shape or ()).isdisjoint(self._dims)
         if is_declared and math.prod(shape) * port.dtype.itemsize > limit:
             raise UnknownSize(
                 f"input {port.name!r} is {shape_text(shape)}, but the limit for one that is made "

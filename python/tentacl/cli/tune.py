@@ -10,6 +10,7 @@ from tentacl.cli.inputs import Inputs
 from tentacl.cli.models import compile_model, read_model
 from tentacl.cli.shapes import Shapes
 from tentacl.graph import tuning
+from tentacl.graph.model import runs_of
 
 
 def tune(
@@ -29,9 +30,8 @@ def tune(
     source = read_model(path, signature)
     model, inputs = compile_model(source, device, precision), Inputs(source.inputs, arguments)
     arrays = inputs.arrays(Shapes(source.inputs, shapes, dims), Colours(mean, std, bgr))
-    executable, given = model._examined(arrays, {})
     with progress("Tuning") as show:
-        steps = tuning.tune(executable.runs(given), show, again=True)
+        steps = tuning.tune(runs_of(model, arrays, {}), show, again=True)
     if as_json:
         print_json({"steps": [vars(step) for step in steps]})
     elif steps:

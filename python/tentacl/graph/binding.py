@@ -1,7 +1,7 @@
 """From a graph at some sizes to a plan: kernels, places and copies."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -31,7 +31,7 @@ class Binding(NamedTuple):
 
 
 # Gets a part's number and the part, and the values of its sources and its results, during a run.
-Observer: TypeAlias = Callable[[int, Part, list[NDArray[Any]], list[NDArray[Any]]], None]
+type Observer = Callable[[int, Part, list[NDArray[Any]], list[NDArray[Any]]], None]
 
 
 def bind(

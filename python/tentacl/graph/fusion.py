@@ -1,7 +1,8 @@
 """Elementwise nodes that run as one program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,18 +40,12 @@ class Fusion:
     members: Sequence[Node]
     # A product's sums are float32 even where its result is narrower, and so is its epilogue.
     widens: bool = False
-    _chain: Chain | None = field(default=None, init=False)
 
     def _dtype(self, value: Value) -> np.dtype[Any]:
         return np.dtype("float32") if self.widens else value.dtype
 
-    @property
+    @cached_property
     def chain(self) -> Chain:
-        # Not a cached_property, whose lock a forked child may find held before Python 3.12.
-        self._chain = self._chain or self._joined()
-        return self._chain
-
-    def _joined(self) -> Chain:
         chain = Chain([self._dtype(x) for x in self.inputs])
         numbers = {x: number for number, x in enumerate(self.inputs)}
         for node in self.members:

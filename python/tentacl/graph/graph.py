@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -61,7 +61,7 @@ class Node:
 
 
 # Returns what replaces a node's results, or None to keep it.
-Rule: TypeAlias = Callable[[Node], Value | Sequence[Value] | None]
+type Rule = Callable[[Node], Value | Sequence[Value] | None]
 
 
 def _frozen(value: Any) -> Any:

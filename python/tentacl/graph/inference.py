@@ -8,7 +8,7 @@ becomes a new Dim that asks the core again. Binding checks each conclusion again
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from tentacl._core.dims import Dim, Size, Sizes, derive, dims_in
 from tentacl._core.native import Definition, find_custom
 
 # Each operand is a (shape, dtype) pair, or a scalar.
-Operands: TypeAlias = tuple[Any, ...]
-Parameters: TypeAlias = tuple[tuple[str, Any], ...]
-Results: TypeAlias = list[tuple[tuple[Size, ...], np.dtype[Any]]]
+type Operands = tuple[Any, ...]
+type Parameters = tuple[tuple[str, Any], ...]
+type Results = list[tuple[tuple[Size, ...], np.dtype[Any]]]
 
 # Larger than any usual kernel, with many divisors, and no usual size.
 _SAMPLE = 756

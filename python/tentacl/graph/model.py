@@ -10,6 +10,7 @@ from tentacl.graph import reports, verification
 from tentacl.graph.executable import Executable
 from tentacl.graph.interface import Port, port_of
 from tentacl.graph.locks import new_lock
+from tentacl.graph.stage import Run
 from tentacl.graph.text import printable
 
 
@@ -96,8 +97,7 @@ class Model:
         >>> [step.fused for step in model.plan(np.ones(4, "float32")).steps]
         [('add', 'relu')]
         """
-        executable, inputs = self._examined(args, kwargs)
-        return reports.describe(executable.runs(inputs))
+        return reports.describe(runs_of(self, args, kwargs))
 
     def profile(self, /, *args: Any, **kwargs: Any) -> reports.Profile:
         """Return the time of each step on its device. The state is left as it is.
@@ -106,8 +106,7 @@ class Model:
         >>> step.op, step.seconds >= 0
         ('softmax', True)
         """
-        executable, inputs = self._examined(args, kwargs)
-        return reports.profile(executable.runs(inputs))
+        return reports.profile(runs_of(self, args, kwargs))
 
     def verify(self, /, *args: Any, **kwargs: Any) -> verification.Verification:
         """Compare each step with its CPU mirror on the same data. The state is left as it is.
@@ -116,8 +115,7 @@ class Model:
         >>> bool(report), report.first_divergence
         (True, None)
         """
-        executable, inputs = self._examined(args, kwargs)
-        return verification.verify(executable.runs(inputs))
+        return verification.verify(runs_of(self, args, kwargs))
 
     def reset(self) -> None:
         """Put the state back as it was at first.
@@ -189,14 +187,6 @@ class Model:
     def _returned(self, outputs: dict[str, Any]) -> Any:
         return next(iter(outputs.values())) if len(outputs) == 1 else tuple(outputs.values())
 
-    def _examined(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> tuple[Executable, tuple[Any, ...]]:
-        if not args and not kwargs and (stand_ins := self._executable.stand_ins()) is not None:
-            return self._executable, (*stand_ins, *self._states)
-        executable, inputs = self._select(args, kwargs)
-        return executable, (*executable.inputs.converted(inputs), *self._states)
-
     def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         executable, inputs = self._select(args, kwargs)
         if not self._initial_states:
@@ -205,6 +195,14 @@ class Model:
             results = executable.run(inputs, self._states)
             self._states = results[len(executable.outputs) :]
         return executable.results(results)
+
+
+def runs_of(model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Run]:
+    """What a call would run, for reports and the tuner. The state is left as it is."""
+    if not args and not kwargs and (stand_ins := model._executable.stand_ins()) is not None:
+        return model._executable.runs((*stand_ins, *model._states))
+    executable, inputs = model._select(args, kwargs)
+    return executable.runs((*executable.inputs.converted(inputs), *model._states))
 
 
 def _started(executable: Executable, initial_states: Sequence[Any]) -> Model:

@@ -1,7 +1,7 @@
 """Which device runs each node, and why."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tentacl._core.types import DeviceLike
 from tentacl.graph.graph import Graph, Node
 from tentacl.graph.instance import Instance
 
-DevicesLike: TypeAlias = DeviceLike | Sequence[Device | str]
+type DevicesLike = DeviceLike | Sequence[Device | str]
 
 
 class Preference(NamedTuple):

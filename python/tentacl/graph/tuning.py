@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -28,10 +28,10 @@ _ROUNDS, _LEAST_GAIN = 5, 0.03
 _TRIAL_ERRORS = DeviceError, MemoryError, IndexError, ValueError
 
 # The key and the candidate of each choice that a kernel has made, in order.
-Way: TypeAlias = tuple[tuple[str, str], ...]
+type Way = tuple[tuple[str, str], ...]
 # A device, and the key of a kernel's first choice.
-Identity: TypeAlias = tuple[Device, str]
-Progress: TypeAlias = Callable[[float], None]
+type Identity = tuple[Device, str]
+type Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)

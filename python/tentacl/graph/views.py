@@ -1,6 +1,6 @@
 """The arguments of NumPy's views, checked and normalised for shapes that may have Dims."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from tentacl._core.dims import Dim, Size, as_size, derive, differ, same
 
 VIEWS = frozenset({"reshape", "transpose", "slice", "broadcast_to"})
 # For each axis: the first position, the count and the step.
-Ranges: TypeAlias = tuple[tuple[Size, Size, Size], ...]
+type Ranges = tuple[tuple[Size, Size, Size], ...]
 
 
 def _position(index: int, size: int) -> int:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from tentacl.importers.replay import Replay
 from tentacl.ops.joining import stack
 
 # A subgraph's outputs. One is None if an operator in it could not be replayed.
-Outputs: TypeAlias = Sequence[Value | None]
+type Outputs = Sequence[Value | None]
 _MAX_UNROLLED = 16
 
 
@@ -100,7 +100,7 @@ def branch(
 
 # From the count of trips and the carried values, to the next condition, the next carried values,
 # and any values to collect.
-LoopBody: TypeAlias = Callable[[Value, Sequence[Value]], Outputs]
+type LoopBody = Callable[[Value, Sequence[Value]], Outputs]
 
 
 def _unrolled(

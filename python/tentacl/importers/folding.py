@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -22,7 +22,7 @@ from tentacl.graph.passes.constants import evaluate, view_of
 from tentacl.graph.value import Value
 from tentacl.graph.views import VIEWS
 
-Symbolic: TypeAlias = NDArray[Any]  # Of Python objects.
+type Symbolic = NDArray[Any]  # Of Python objects.
 MAX_SYMBOLIC_SIZE = 64
 # Python's integers never wrap, so a product of more sizes is left to the core, whose do.
 _MAX_DEGREE = 16

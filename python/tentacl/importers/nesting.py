@@ -1,16 +1,14 @@
 """Measures a file as it will be once each call of a subgraph or a function is written out."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
 
 from tentacl._core.errors import ModelError
 from tentacl.graph import limits
 
-G = TypeVar("G", bound=Hashable)
 LOOP_REPLAYS = 2  # A loop's body is replayed again once it is known which sizes vary.
 
 
-def check_nesting(
+def check_nesting[G: Hashable](
     roots: Iterable[G], contents: Callable[[G], tuple[int, Iterable[tuple[G, int]]]]
 ) -> None:
     """`contents` gives a graph's count of nodes, and each graph that it runs and how often."""

@@ -11,7 +11,7 @@ Where the file needs a number that only a run knows, there are three ways, from 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -29,7 +29,6 @@ from tentacl.graph.value import Value
 from tentacl.importers.folding import MAX_SYMBOLIC_SIZE, FoldingGraph, Symbolic, objects
 from tentacl.ops.reduction import cumsum
 
-T = TypeVar("T")
 LFS_POINTER = b"version https://git-lfs"  # How one starts.
 IS_LFS_POINTER = "is a Git LFS pointer; fetch the real file with `git lfs pull`"
 _MAX_DEPTH = 32  # Of shape arithmetic on an input's values.
@@ -133,7 +132,7 @@ class Replay:
         self._decided_by_inputs = set(dims_in(tuple(x.shape for x in values.values())))
         self._from_data: set[Dim] = set()
 
-    def attempt(self, op: str, name: str, function: Callable[[], T]) -> T | None:
+    def attempt[T](self, op: str, name: str, function: Callable[[], T]) -> T | None:
         """Replay one operator. None if it cannot be now; the replay goes on to find all such."""
         self.operator_budget.spend(1)
         try:

@@ -1,6 +1,6 @@
 """Activations, alone or fused into another operator."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from tentacl._core.native import Operator, TensorInfo, call
 from tentacl._core.types import DeviceLike, Operand, Out, OutQuant, Result
@@ -37,7 +37,7 @@ class Activation(tuple[Any, ...]):
         return f"Activation({self.name!r}{parameters})"
 
 
-ActivationLike: TypeAlias = Activation | str | None
+type ActivationLike = Activation | str | None
 
 
 def activate(

@@ -1,6 +1,6 @@
 """Elementwise arithmetic, with NumPy's broadcasting."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from numpy.typing import DTypeLike
 
@@ -15,7 +15,7 @@ from tentacl._core.types import (
 )
 from tentacl.ops.activation import ActivationLike
 
-Overflow: TypeAlias = Literal["wrap", "saturate"]
+type Overflow = Literal["wrap", "saturate"]
 # With these parameters, each operator is its plain arithmetic.
 PLAIN_DEFAULTS = {"overflow": "wrap", "scale": 1, "rounding": "half_even"}
 

@@ -96,7 +96,7 @@ def pad(
         return x.with_values(
             pad(x.values, pad_width, mode, constant_values=zero, out=out, device=device)
         )
-    array = x if isinstance(x, TensorBase) else as_array(x, "pad")
+    array: Any = x if isinstance(x, TensorBase) else as_array(x, "pad")
     try:
         widths = np.broadcast_to(pad_width, (array.ndim, 2)).ravel().tolist()
     except ValueError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from tentacl.ops.activation import ActivationLike
 from tentacl.ops.operands import call_named
 from tentacl.ops.quantized import QTensor, dequantize
 
-Weight: TypeAlias = Operand | None
-QuantizedState: TypeAlias = tuple[QTensor, QTensor]
+type Weight = Operand | None
+type QuantizedState = tuple[QTensor, QTensor]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

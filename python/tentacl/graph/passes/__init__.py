@@ -1,6 +1,6 @@
 """Rewrites of a graph. Each is right for any sizes, so that they run once for a model."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from tentacl.graph.graph import Graph
 from tentacl.graph.passes.affine import fold_scales_and_shifts
@@ -23,7 +23,7 @@ from tentacl.graph.passes.siblings import merge_sibling_layers
 from tentacl.graph.passes.subexpressions import merge_common_subexpressions
 from tentacl.graph.passes.views import cancel_views
 
-Precision: TypeAlias = Literal["float32", "float16"]
+type Precision = Literal["float32", "float16"]
 
 
 def optimize(graph: Graph, precision: Precision) -> None:

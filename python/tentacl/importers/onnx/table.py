@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -19,7 +19,6 @@ from tentacl.graph.value import Value
 from tentacl.importers.onnx.ir import Graph
 from tentacl.importers.replay import Replay
 
-F = TypeVar("F", bound=Callable[..., Any])
 OPERATORS: dict[str, Callable[..., Any]] = {}
 _ATTRIBUTE_READERS: dict[Callable[..., Any], Callable[..., Any] | None] = {}
 
@@ -57,7 +56,9 @@ def _keywords(function: Callable[..., Any]) -> set[str]:
     return {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
 
 
-def operator(*names: str, attributes: Callable[..., Any] | None = None) -> Callable[[F], F]:
+def operator[F: Callable[..., Any]](
+    *names: str, attributes: Callable[..., Any] | None = None
+) -> Callable[[F], F]:
     """The operator passes the attributes that it does not name to the function `attributes`."""
 
     def register(function: F) -> F:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from tentacl.importers.tflite.interpreter import Interpreter
 
 # What a tensor holds. None is the result of an operator that could not be replayed.
-Content: TypeAlias = Value | Handle | None
+type Content = Value | Handle | None
 # Each function returns a result, or a sequence of them; see quantization.stored.
-Table: TypeAlias = dict[str, Callable[["Node"], Any]]
+type Table = dict[str, Callable[[Node], Any]]
 
 # By the schema's ActivationFunctionType.
 _ACTIVATIONS: tuple[Activation | str | None, ...] = (

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import flatbuffers  # type: ignore[import-untyped]
 import numpy as np
@@ -27,7 +27,6 @@ from tentacl.importers.tflite.structure import (
     Tensor,
 )
 
-T = TypeVar("T")
 _SCHEMA_VERSION = 3
 _TABLE_BYTES = 32  # Charged for each. The least is 8: its offset, and that of its directory.
 # Stands in for the scale of a channel whose weights are all zero.
@@ -89,7 +88,7 @@ def _member(name: str, union: Any) -> Any:
     return table
 
 
-def _item(items: Sequence[T], index: int, what: str) -> T:
+def _item[T](items: Sequence[T], index: int, what: str) -> T:
     if not 0 <= index < len(items):
         raise ModelError(f"it refers to {what} {index}, but has {len(items)}")
     return items[index]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from tentacl._core.dims import differ
 from tentacl._core.errors import UnsupportedError
@@ -18,7 +18,7 @@ class Handle(NamedTuple):
     name: str
 
 
-Variable: TypeAlias = Handle | Tensor
+type Variable = Handle | Tensor
 
 
 def handle_of(operator: Operator) -> Handle:
