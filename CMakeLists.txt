@@ -49,6 +49,9 @@ file(CONFIGURE OUTPUT generated/cl_sources.h @ONLY
 file(GLOB common_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/ops/*.cpp csrc/cpu/*.cpp
      csrc/opencl/*.cpp csrc/opencl/kernels/*.cpp csrc/runtime/*.cpp)
 add_library(common OBJECT ${common_sources})
+set(standard_headers <algorithm> <array> <bit> <cmath> <functional> <map> <memory> <mutex> <optional>
+                     <span> <sstream> <string> <unordered_map> <variant> <vector>)
+target_precompile_headers(common PRIVATE ${standard_headers})
 set(objects $<TARGET_OBJECTS:common>)
 
 # The CPU kernels, once per instruction set. An inline function that several builds emit is taken from
@@ -59,12 +62,17 @@ macro(add_instruction_set isa)
   target_compile_definitions(${isa} PRIVATE TENTACL_ISA=${isa})
   target_compile_options(${isa} PRIVATE ${ARGN} ${kernel_options} -fno-lto -fwrapv -fno-strict-aliasing
                          -fno-math-errno -fno-trapping-math -ffp-contract=fast -Wno-psabi)
+  target_precompile_headers(${isa} PRIVATE ${standard_headers} csrc/cpu/simd.h)
   list(APPEND objects $<TARGET_OBJECTS:${isa}>)
 endmacro()
+# GCC would compile what is in a precompiled header with that header's options.
+function(optimize_with option)
+  list(TRANSFORM ARGN PREPEND csrc/cpu/kernels/)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS ${option} SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
 # These leave some loops to the vectoriser.
 if(NOT TENTACL_SANITIZE)
-  set_source_files_properties(csrc/cpu/kernels/casts.cpp csrc/cpu/kernels/lanewise.cpp
-                              csrc/cpu/kernels/reduce.cpp PROPERTIES COMPILE_OPTIONS -O3)
+  optimize_with(-O3 casts.cpp lanewise.cpp reduce.cpp)
 endif()
 
 include(CheckCXXSymbolExists)
@@ -82,8 +90,7 @@ else()
   add_instruction_set(neon)
   add_instruction_set(dotprod -march=armv8.2-a+dotprod)
   # GCC's early scheduling starts all of a tile's loads at once, and then has to spill its sums.
-  set_source_files_properties(csrc/cpu/kernels/gemm_tile.cpp PROPERTIES COMPILE_OPTIONS
-                              $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  optimize_with($<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns> gemm_tile.cpp)
 endif()
 
 set(bindings ${PROJECT_SOURCE_DIR}/python/tentacl/_core)

@@ -101,6 +101,7 @@ def test_any_call_may_fail_while_the_device_starts(behind):
 
 
 @pytest.mark.parametrize("part", range(3))
+@pytest.mark.slow
 def test_results_are_right_within_small_limits(part, behind):
     code = f"""
         from cases.variants import FAMILIES

@@ -38,6 +38,7 @@ def heads_of(rng, tokens, size, dtype="float32", batch=1, heads=2):
         (65, 129, 64, 68, False),
     ],
 )
+@pytest.mark.slow
 def test_tile_edges(tile, queries, keys, depth, width, causal, opencl, rng):
     sizes = (queries, depth), (keys, depth), (keys, width)
     operands = [heads_of(rng, *size) for size in sizes]

@@ -95,6 +95,7 @@ def test_every_case_in_another_form(edit, unsuited):
 
 
 @pytest.mark.parametrize("share", range(4))
+@pytest.mark.slow
 def test_a_tenth_on_opencl(opencl, share):
     for case in cases():
         if zlib.crc32(case.name.encode()) % 40 == share:

@@ -86,6 +86,7 @@ def test_padding_batch_norm_scale_residual_and_activation_join_a_convolution(bac
         ("matmul", (5,), (2, 5, 3), {}),
     ],
 )
+@pytest.mark.slow
 def test_each_product_takes_a_scale_a_shift_and_a_residual(
     backend, name, x, weight, parameters, dtype
 ):

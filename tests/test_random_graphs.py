@@ -39,5 +39,6 @@ def test_dynamic_on_the_cpu(seed):
 
 
 @pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.small), *range(1, 12)])
+@pytest.mark.slow
 def test_dynamic_on_opencl(seed, opencl):
     check_dynamic(seed, opencl)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import pytest
 from PIL import Image
 
 import tentacl as tc
@@ -128,6 +129,7 @@ def allowance(expected, is_quantized):
     return gap + largest * (1 / 255 if is_quantized else TOLERANCES[expected[0].dtype.name])
 
 
+@pytest.mark.slow
 def test_model(backend, rng, path):
     model, references = tc.load(path, backend), oracles(path)
     described, is_quantized = described_inputs(path, model), has_integer_activations(path)
@@ -149,6 +151,7 @@ def test_model(backend, rng, path):
         np.testing.assert_array_equal(again, result)
 
 
+@pytest.mark.slow
 def test_float16_finds_the_same_class(backend, rng, classifier):
     full, half = (tc.load(classifier, backend, precision=each) for each in ("float32", "float16"))
     (described,) = described_inputs(classifier, full)
@@ -188,6 +191,7 @@ def with_operators_apart(content):
     return litert.packed(model), list(stand_ins), graph.outputs
 
 
+@pytest.mark.slow
 def test_each_quantized_operator_is_within_one_step(backend, rng, quantized_tflite):
     """Steps add up over a network, so here each operator gets the operands that LiteRT's had."""
     content = quantized_tflite.read_bytes()

@@ -144,6 +144,7 @@ def test_scaled_integer_products_round_as_asked(device):
 
 
 @pytest.mark.parametrize("dtype", DTYPES[1:9])
+@pytest.mark.slow
 def test_integer_edges_never_trap(dtype, device):
     values = np.concatenate([edge_values(dtype)[:7], np.array([-1, -3, 2]).astype(dtype)])
     a, b = values[:, None], values
@@ -251,6 +252,7 @@ def edge_values(dtype):
 
 
 @pytest.mark.parametrize("source", DTYPES)
+@pytest.mark.slow
 def test_casts_are_exact(source, device):
     x = edge_values(source)
     for target in DTYPES:

@@ -7,6 +7,7 @@ import os
 
 import numpy as np
 import onnxruntime
+import pytest
 from huggingface_hub import hf_hub_download
 
 import tentacl as tc
@@ -28,6 +29,7 @@ def sentences(rng, batch, length):
     }
 
 
+@pytest.mark.slow
 def test_float(backend, rng):
     path = download("model.onnx")
     model, session = tc.load(path, backend), onnxruntime.InferenceSession(path)
@@ -37,6 +39,7 @@ def test_float(backend, rng):
         np.testing.assert_allclose(result, expected, atol=1e-4, rtol=0, strict=True)
 
 
+@pytest.mark.slow
 def test_quantized(backend, rng):
     """One value that rounds the other way moves every later layer's range.
 

@@ -25,6 +25,7 @@ def assert_right(case, device, launches, *variants):
 
 
 @pytest.mark.parametrize("array", [f32, f16])
+@pytest.mark.slow
 def test_each_tile(array, tiles, opencl, launches):
     names = [name for name in native.kernel_variants(opencl) if name.startswith("gemm.tensor")]
     launched = set()
@@ -55,6 +56,7 @@ def test_each_tile(array, tiles, opencl, launches):
     ids=str,
 )
 @pytest.mark.parametrize("split", [[], ["gemm.split"]], ids=str)
+@pytest.mark.slow
 def test_each_way_of_reading(case, split, tiles, opencl, launches):
     tiles(SMALL, *split)
     assert_right(case, opencl, launches, SMALL, *split)

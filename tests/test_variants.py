@@ -38,7 +38,10 @@ def quick_builds(family, device):
 @pytest.mark.small
 @pytest.mark.opencl
 @pytest.mark.usefixtures("quick_builds")
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family",
+    [pytest.param(x, marks=[pytest.mark.slow] * (x in ("gemm", "index"))) for x in FAMILIES],
+)
 def test_variants_agree_with_their_mirror(family, device, opencl, force, launches):
     variants = run_variants(family, device, opencl if device == "cpu" else "cpu", force, launches)
     assert variants or family in (("transfer", "index") if device == "cpu" else ("store",))
