@@ -13,6 +13,7 @@ def test_arrays(case, device):
 
 
 @pytest.mark.parametrize("case", parameters(CASES))
+@pytest.mark.slow
 def test_tensor_views_into_a_guarded_sub_tensor(case, device):
     arguments = case.arguments()
     expected = expected_of(case.name, *arguments, **case.parameters)

@@ -50,6 +50,7 @@ def test_tile_edges(tile, queries, keys, depth, width, causal, opencl, rng):
 
 @pytest.mark.parametrize("mask_shape", [(2, 1, 1, 70), (3, 9, 70), (9, 1)])
 @pytest.mark.parametrize("dtype", ["bool", "float32"])
+@pytest.mark.slow
 def test_masks(tile, mask_shape, dtype, opencl, rng):
     operands = [heads_of(rng, tokens, 8, batch=2, heads=3) for tokens in (9, 70, 70)]
     mask = rng.random(mask_shape) < 0.6
@@ -61,6 +62,7 @@ def test_masks(tile, mask_shape, dtype, opencl, rng):
 
 @small
 @pytest.mark.parametrize("size", [8, 7])
+@pytest.mark.slow
 def test_float16_is_read_and_written_as_it_is(tile, size, opencl, rng, launches):
     operands = [heads_of(rng, tokens, size, "float16") for tokens in (5, 9, 9)]
     operands.append(rng.standard_normal((5, 9)).astype("float16"))
@@ -73,6 +75,7 @@ def test_float16_is_read_and_written_as_it_is(tile, size, opencl, rng, launches)
 
 
 @pytest.mark.parametrize(("causal", "safe"), [(False, True), (True, False)])
+@pytest.mark.slow
 def test_values_that_are_not_finite(tile, causal, safe, opencl, rng):
     q, k, v = (heads_of(rng, tokens, 8, heads=4) for tokens in (70, 200, 200))
     mask = np.zeros((4, 70, 200), "float32")

@@ -55,6 +55,7 @@ def check_network(case, device, inputs, dynamic):
 
 
 @pytest.mark.parametrize("case", parameters(CASES))
+@pytest.mark.slow
 def test_with_constant_weights(case, backend):
     check_network(case, backend, "first", dynamic=False)
 

@@ -68,6 +68,7 @@ def test_an_affine_grid_for_one_image(corners):
 
 @pytest.mark.parametrize("samples", [0, 2])
 @pytest.mark.parametrize(("opset", "mode"), [(11, "avg"), (17, "avg"), (17, "max")])
+@pytest.mark.slow
 def test_aligned_regions(samples, opset, mode, backend):
     node = f"""y = RoiAlign<mode = "{mode}", output_height = 2, output_width = 3,
         sampling_ratio = {samples}, spatial_scale = 0.5>(x, boxes, images)"""

@@ -111,6 +111,7 @@ def test_large_groups_with_outliers_at_their_ends(layout, device, rng):
 
 
 @pytest.mark.parametrize("name", ["equal", "less", "greater_equal"])
+@pytest.mark.slow
 def test_integers_compare_exactly_with_floats(name, device, force):
     edges = np.array([0, 1, 2**24, 2**31, 2**32, 2**40])
     whole = np.add.outer(np.concatenate([edges, -edges]), [-1, 0, 1]).ravel()

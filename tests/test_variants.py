@@ -54,6 +54,7 @@ def test_every_variant_has_a_family_of_cases(device):
 
 @pytest.mark.small
 @pytest.mark.parametrize("tile", ["gemm.32x32", "gemm.private"])
+@pytest.mark.slow
 def test_split_depth_with_tiles(tile, opencl, force, launches):
     force(tile, "gemm.split")
     for case in PRODUCTS:
