@@ -40,6 +40,11 @@ def test_docstring(name):
     assert runner.tries > 0 or isinstance(subject, type)
 
 
+@pytest.mark.parametrize("name", ["inputs", "outputs"])
+def test_the_ports_of_a_model_have_examples(name):
+    assert doctest.DocTestParser().get_examples(getattr(tc.Model, name).__doc__)
+
+
 @pytest.fixture
 def named_files(tmp_path, monkeypatch):
     """Small stand-ins for the files that the manual names, in the current folder."""
